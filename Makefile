@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export LAB ?= $(HOME)/lab
+
+.PHONY: setup run test lint format bench lab-up lab-test lab-down
+
+setup: .venv/installed
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+# Statuses 1 and 3 are diagnoses, so the target has done its job.
+run: setup
+	@$(BIN)/doctor check --or-demo || { status=$$?; [ $$status = 1 ] || [ $$status = 3 ]; }
+
+test: setup
+	@fixtures/install-programs
+	$(BIN)/pytest
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: setup
+	$(BIN)/ruff check --fix --quiet --exit-zero
+	$(BIN)/ruff format --quiet
+
+bench: setup
+	fixtures/lab/enter $(BIN)/python -m benchmarks.lab_check
+
+lab-up:
+	fixtures/lab/up
+
+lab-test: setup
+	fixtures/lab/enter $(BIN)/python -m fixtures.faults $(FAULTS)
+
+lab-down:
+	fixtures/lab/down

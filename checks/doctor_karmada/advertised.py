@@ -1,0 +1,216 @@
+"""The address that Karmada tells members to dial."""
+
+from collections.abc import AsyncIterator
+from ipaddress import ip_address, ip_network
+
+from doctor import (
+    HERE,
+    HOST,
+    MAIN,
+    Address,
+    Connect,
+    Evidence,
+    Failure,
+    FailureKind,
+    Finding,
+    Fix,
+    Link,
+    Problem,
+    Quote,
+    Severity,
+    Skip,
+    Subject,
+    Unavailable,
+    check,
+    is_ip,
+    kube,
+    shell,
+)
+from doctor.kube.types import ConfigMap, Node
+from doctor.text import listing
+from doctor_karmada.clusters import Cluster
+from doctor_karmada.install import find_install, karmada_api
+
+ADVERTISED_WRONG = Problem(
+    "karmada.advertised-address-wrong",
+    severity=Severity.FAIL,
+    why="kube-public/cluster-info tells joining members where Karmada is. `karmadactl register` before v1.16 follows "
+    "it whatever address it was given, and then waits in silence.",
+    signatures=[r"Waiting to perform the TLS Bootstrap"],
+)
+ADVERTISED_PRIVATE = Problem(
+    "karmada.advertised-address-private",
+    severity=Severity.INFO,
+    why="Installers advertise a node's own address. Members on other networks cannot dial it, and behind NAT nothing "
+    "in the cluster knows the public one.",
+)
+NOT_EXPOSED = Problem(
+    "karmada.not-exposed",
+    severity=Severity.FAIL,
+    why="Members outside reach Karmada through a NodePort or a load balancer, and every firewall on the way must "
+    "let that port through.",
+)
+
+
+def _is_private(host: str) -> bool:
+    return not ip_address(host).is_global if is_ip(host) else host == "localhost" or ".svc" in host
+
+
+async def _cluster_info(see: Evidence) -> tuple[ConfigMap, Address] | None:
+    info = await see.get(await karmada_api(see), ConfigMap, "cluster-info", "kube-public")
+    content = info.described.get("kubeconfig") if info else None
+    address = Address.parse(content.kubeconfig.server) if content and content.kubeconfig else None
+    return (info, address) if info and address else None
+
+
+async def _open_ports(see: Evidence) -> tuple[list[int], list[Quote]] | None:
+    """None when the host was not given."""
+    if len(kube.distinct_targets(see)) < 2 or not (server := await kube.api_server_of(see, MAIN)):
+        return None
+    services = await kube.services_of(see, server)
+    ports = kube.outside_ports(server, services)
+    return ports, [
+        s.quote("spec", f"type {s.spec.type}; ports open to the outside: {listing(map(str, ports))}") for s in services
+    ]
+
+
+def _external(see: Evidence) -> Address | None:
+    given, main = see.options.external_address, see.targets[MAIN].address
+    return Address.parse(given, main.port if main else 443) if given else None
+
+
+def _readvertise(see: Evidence, info: ConfigMap, right: Address) -> Fix:
+    backup = "cluster-info.old.yaml"
+    edit = shell.command("sed", f"s|server: https://[][A-Za-z0-9.:-]*|server: https://{right}|", backup)
+    line = shell.all_of(
+        shell.command(kube.kubectl_on(see, info, "get", "-o", "json"), shell.Shell(">"), backup),
+        shell.pipeline(edit, see.kubectl(info.read_from, "replace", "-f", "-")),
+    )
+    text = f"Advertise {right}. The controller manager signs it anew; the old one is kept in ./{backup}."
+    return Fix(text + kube.installer_caveat(info), [line])
+
+
+@check
+async def advertised_address_is_usable(see: Evidence) -> AsyncIterator[Finding]:
+    """The address in cluster-info is the one that members can dial."""
+    if not (found := await _cluster_info(see)):
+        raise Skip("there is no kube-public/cluster-info, which only `karmadactl register` needs")
+    (info, advertised), external = found, _external(see)
+    evidence = [info.quote("server", f"https://{advertised}")]
+    if external:
+        if advertised != external:
+            releases = (await see.optional(_releases(see))) or []
+            yield ADVERTISED_WRONG.found(
+                info,
+                f"Karmada advertises {advertised}, but members dial {external}",
+                evidence=[*evidence, Quote("--external-address", HERE, str(external))],
+                fix=_readvertise(see, info, external),
+                # From v1.16 on, register keeps to the address that it was given.
+                severity=Severity.WARN if releases and min(releases) >= (1, 16) else None,
+                explained_by=[await _name_missing(see)],
+            )
+        return
+    exposure = await _open_ports(see)
+    if exposure and exposure[0] and advertised.port not in exposure[0] and advertised != see.targets[MAIN].address:
+        nodes = await see.list(HOST, Node)
+        # At any other address, a load balancer or NAT may translate the port.
+        if any(entry.address == advertised.host for node in nodes for entry in node.status.addresses):
+            yield ADVERTISED_WRONG.found(
+                info,
+                f"Karmada advertises port {advertised.port}, but the host exposes it on {listing(map(str, exposure[0]))}",
+                evidence=[*evidence, *exposure[1]],
+                fix=_readvertise(see, info, Address(advertised.host, exposure[0][-1])),
+            )
+            return
+    if _is_private(advertised.host):
+        yield await _private(see, info, advertised, evidence)
+
+
+async def _private(see: Evidence, info: ConfigMap, advertised: Address, evidence: list[Quote]) -> Finding:
+    members = await see.optional(see.list(MAIN, Cluster))
+    remote = [member for member in members or () if _is_on_another_network(member, advertised.host)]
+    evidence += [member.quote("spec.apiEndpoint", member.spec.api_endpoint) for member in remote]
+    who = (
+        f"{listing(member.name for member in remote)} could not use it"
+        if remote
+        else "members on other networks could not use it"
+    )
+    host = see.targets[HOST].address if HOST in see.targets else None
+    hint = f" The host's kubeconfig suggests {host.host}." if host and not _is_private(host.host) else ""
+    return ADVERTISED_PRIVATE.found(
+        info,
+        f"Karmada advertises the private address {advertised}; {who}",
+        evidence=evidence,
+        fix=Fix(f"If a member will dial another address, check that one with --external-address HOST[:PORT].{hint}"),
+    )
+
+
+def _is_on_another_network(member: Cluster, advertised: str) -> bool:
+    """A guess from addresses alone: a public one, or one from another private range."""
+    address = Address.parse(member.spec.api_endpoint)
+    if not (address and is_ip(address.host)):
+        return False
+    if not _is_private(address.host) or not is_ip(advertised):
+        return True
+    return ip_address(address.host) not in ip_network(f"{advertised}/8", strict=False)
+
+
+@check
+async def external_address_is_open(see: Evidence) -> AsyncIterator[Finding]:
+    """The host exposes Karmada at --external-address."""
+    await karmada_api(see)
+    if not (external := _external(see)):
+        raise Skip("no external address was given")
+    if external == see.targets[MAIN].address:
+        raise Skip("it is the kubeconfig's own server, which the endpoint checks cover")
+    failure = await see.attempt(Connect(external, MAIN))
+    if not isinstance(failure, Failure):
+        return
+    ports, services = await _open_ports(see) or (None, [])
+    evidence = [Quote("TCP connection", HERE, failure.detail), *services]
+    server = await kube.api_server_of(see, MAIN)
+    if ports is not None and external.port not in ports:
+        summary = f"The host does not expose Karmada on port {external.port}"
+        advice = (
+            f"Dial port {ports[-1]}, or forward {external.port} to it."
+            if ports
+            else "Make its Service a NodePort or LoadBalancer."
+        )
+    elif failure.kind in (FailureKind.REFUSED, FailureKind.CONNECT_TIMEOUT) and await _other_port_answers(
+        see, external
+    ):
+        summary = f"Port {external.port} of {external.host} is closed, while the host's API port answers there"
+        advice = f"Open TCP port {external.port} in the firewall or security group, and forward it to the host's nodes."
+    else:
+        # Many networks cannot dial their own public address from inside.
+        raise Unavailable(
+            Failure(failure.kind, f"{failure.detail}; run `doctor endpoint {external}` on a member to settle it")
+        )
+    yield NOT_EXPOSED.found(
+        Subject(MAIN, kind="Endpoint", name=str(external)),
+        summary,
+        evidence=evidence,
+        fix=Fix(advice),
+        explained_by=await kube.outage_links(see, server) if server else [],
+    )
+
+
+async def _other_port_answers(see: Evidence, external: Address) -> bool:
+    host = see.targets[HOST].address if HOST in see.targets else None
+    return bool(await see.optional(see.ask(Connect(Address(external.host, host.port if host else 6443), MAIN))))
+
+
+async def _releases(see: Evidence) -> list[tuple[int, int]]:
+    try:
+        return list((await find_install(see)).releases.values())
+    except Skip:
+        return []
+
+
+async def _name_missing(see: Evidence) -> Link:
+    """An address that was not known at install time is in neither the certificate nor cluster-info."""
+    server = await see.optional(kube.api_server_of(see, MAIN))
+    file = await see.optional(kube.stored_file(see, server, server.flags.get("tls-cert-file"))) if server else None
+    return Link(
+        "certificate.name-missing", file.subject if file else see.targets[MAIN].subject, file.key if file else None
+    )

@@ -1,0 +1,90 @@
+"""Leader Leases: the proof that a controller works, and not only runs."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from datetime import timedelta
+
+from doctor import Evidence, Finding, Fix, Link, Problem, Quote, Severity, Skip, Subject, check, kube
+from doctor.kube import Component
+from doctor.kube.types import Lease
+from doctor.text import duration, timestamp
+from doctor_karmada.install import find_install, karmada_api
+
+LEASE_STALE = Problem(
+    "karmada.leader-lease-stale",
+    severity=Severity.FAIL,
+    why="A working controller renews its leader Lease every few seconds. When none does, every status keeps its last "
+    "value, so the fleet looks healthy while nothing is done.",
+    signatures=[r"leader ?election lost", r"[Ff]ailed to renew lease"],
+)
+
+_WHAT_STOPS = {
+    "karmada-controller-manager": "nothing is propagated, and Push members stay Ready whatever happens to them",
+    "karmada-scheduler": "no workload is scheduled",
+    "karmada-descheduler": "no replica is moved",
+    "kube-controller-manager": "no garbage is collected, no namespace deleted and no agent certificate signed",
+}
+
+
+@dataclass
+class _Leader:
+    program: str
+    subject: Subject
+    component: Component | None
+
+
+async def _leaders(see: Evidence) -> list[_Leader]:
+    karmada = await karmada_api(see)
+    try:
+        components = (await find_install(see)).components
+    except Skip:
+        # Without the host there are no flags to follow, only the Leases in their usual place.
+        leases = await see.list(karmada, Lease, "karmada-system")
+        return [_Leader(lease.name, lease.subject, None) for lease in leases if lease.name in _WHAT_STOPS]
+    return [
+        _Leader(component.program, _lease_of(karmada, component), component)
+        for component in components
+        if component.program in _WHAT_STOPS and component.flags.get("leader-elect") != "false"
+    ]
+
+
+def _lease_of(karmada: str, component: Component) -> Subject:
+    usual = "karmada-system" if component.program.startswith("karmada-") else "kube-system"
+    name = component.flags.get("leader-elect-resource-name", component.program)
+    return Lease.named(karmada, name, component.flags.get("leader-elect-resource-namespace", usual))
+
+
+@check(for_each=_leaders)
+async def leaders_renew_their_leases(leader: _Leader, see: Evidence) -> AsyncIterator[Finding]:
+    """Each controller has a leader that renews its Lease."""
+    subject, component = leader.subject, leader.component
+    lease = next(
+        (found for found in await see.list(subject.cluster, Lease, subject.namespace) if found.name == subject.name),
+        None,
+    )
+    now, renewed = await kube.cluster_time(see, subject.cluster), lease and lease.spec.renew_time
+    allowed = timedelta(seconds=lease.spec.lease_duration_seconds if lease else 0) + kube.IN_FLIGHT
+    if renewed and now - renewed <= allowed:
+        return
+    if lease and renewed:
+        holder = lease.spec.holder_identity or "nobody"
+        evidence = [lease.quote("spec.renewTime", f"{timestamp(renewed)}, by {holder}")]
+    else:
+        evidence = [Quote(str(subject), subject.cluster, "was never acquired")]
+    fix, causes, severity = Fix("Give --host-kubeconfig, so that the doctor can look at its pods."), [], None
+    if component:
+        causes = [*await kube.outage_links(see, component), Link("connection.broken", component.subject)]
+        log = await see.optional(kube.recent_log(see, component)) or []
+        evidence += [line.quote() for line in log if line.text.startswith("E")][-1:]
+        fix = Fix("Its pod runs but does not lead. Restart it.", list(kube.restart(see, component)))
+        started = [pod.metadata.creation_timestamp for pod in await kube.pods_of(see, component)]
+        if any(time and now - time < allowed for time in started):
+            severity = Severity.INFO
+    yield LEASE_STALE.found(
+        subject,
+        f"{leader.program} has had no leader{f' for {duration(now - renewed)}' if renewed else ''}: {_WHAT_STOPS[leader.program]}",
+        evidence=evidence,
+        fix=fix,
+        severity=severity or (Severity.WARN if leader.program == "karmada-descheduler" else None),
+        explained_by=causes,
+    )

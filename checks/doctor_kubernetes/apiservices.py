@@ -1,0 +1,85 @@
+"""Whether aggregated APIs answer."""
+
+from collections.abc import AsyncIterator
+from urllib.parse import quote
+
+from doctor import (
+    HERE,
+    Evidence,
+    Failure,
+    FailureKind,
+    Finding,
+    Fix,
+    HttpGet,
+    Problem,
+    Quote,
+    Route,
+    Severity,
+    Unavailable,
+    check,
+    kube,
+)
+from doctor.kube.types import APIService
+from doctor_kubernetes.connections import Connection, aggregation_connections
+from doctor_kubernetes.pods import is_rolling_out
+from doctor_kubernetes.scope import across_clusters
+
+UNAVAILABLE = Problem(
+    "apiservice.unavailable",
+    severity=Severity.WARN,
+    why="The API server cannot get an answer from the server of this API. Its requests fail with 503, discovery is "
+    "partial, and namespaces hang in deletion.",
+    signatures=[
+        r"unable to retrieve the complete list of server APIs",
+        r"server is currently unable to handle the request",
+    ],
+)
+REQUESTS_FAIL = Problem(
+    "apiservice.requests-fail",
+    severity=Severity.WARN,
+    why="The probe behind Available=True does not verify the server's certificate, and it runs only every 30 seconds. "
+    "Real requests can fail all the same.",
+    signatures=[r"error trying to reach service: "],
+)
+
+
+async def _aggregated(see: Evidence) -> list[Connection]:
+    return await across_clusters(see, aggregation_connections)
+
+
+@check(for_each=_aggregated)
+async def apiservices_answer(connection: Connection, see: Evidence) -> AsyncIterator[Finding]:
+    """Each aggregated API is Available, and answers a real request."""
+    api = connection.client
+    assert isinstance(api, APIService)
+    path = f"/apis/{quote(api.spec.group, safe='')}/{quote(api.spec.version, safe='')}"
+    available = api.status.condition("Available")
+    if available and available.status != "True":
+        problem, summary = UNAVAILABLE, f"{api.subject} is not available: {available.reason}"
+        evidence = [api.quote("status", available)]
+    else:
+        answer = await see.attempt(HttpGet(Route(api.read_from), path))
+        if isinstance(answer, Failure):
+            raise Unavailable(answer)
+        if answer.status == 200:
+            return
+        message = f"HTTP {answer.status}: {kube.status_message(answer)}"
+        # The extension sees the caller as anonymous when it does not trust the API server's front-proxy certificate.
+        if answer.status < 500 and answer.status != 401 and "system:anonymous" not in message:
+            raise Unavailable(Failure(FailureKind.HTTP, f"GET {path}: {message}", api.read_from, api.spec.group))
+        problem, summary = REQUESTS_FAIL, f"{api.subject} says Available, but requests to it fail"
+        evidence = [Quote(f"GET {path}", HERE, message)]
+    is_starting = any([await see.optional(is_rolling_out(see, server)) for server in connection.servers])
+    yield problem.found(
+        api,
+        summary,
+        evidence=evidence,
+        fix=Fix(
+            "Give --host-kubeconfig, so that the doctor can follow it to its pods."
+            if connection.is_out_of_sight
+            else f"Read the log of the server behind {connection.address}, and check that the API server may reach it."
+        ),
+        severity=Severity.INFO if is_starting else connection.severity,
+        explained_by=[connection.link],
+        blocks=connection.blocks,
+    )

@@ -1,0 +1,1 @@
+"""Certificates, as servers present them and as Secrets store them."""

@@ -1,0 +1,96 @@
+"""Whether a server's certificate holds every name that its clients verify."""
+
+from collections.abc import AsyncIterator
+
+from doctor import HERE, MAIN, Address, Evidence, Finding, Fix, Problem, Quote, Severity, Target, check, kube
+from doctor.kube.types import ConfigMap
+from doctor.text import listing
+from doctor_kubernetes.certificates.reissue import reissue
+from doctor_kubernetes.certificates.servers import Server, external_address, stored_servers
+from doctor_kubernetes.certificates.store import stored_issuer
+from doctor_kubernetes.connections import blocked_by, symptoms_of
+from doctor_kubernetes.services import leads_astray
+
+NAME_MISSING = Problem(
+    "certificate.name-missing",
+    severity=Severity.FAIL,
+    why="A client accepts a certificate only when the name or address that it dialled is among the certificate's "
+    "subject alternative names. They are fixed when the certificate is issued.",
+    signatures=[
+        r"x509: certificate is valid for .+, not \S+",
+        r"doesn't contain any IP SANs",
+        r"is not valid for any names",
+    ],
+)
+
+
+@check(for_each=stored_servers)
+async def certificates_hold_their_names(server: Server, see: Evidence) -> AsyncIterator[Finding]:
+    """Each stored serving certificate holds every name that a client verifies."""
+    async for finding in judge_names(see, server):
+        yield finding
+
+
+async def _outside_names(see: Evidence, server: Server) -> list[tuple[str, Quote]]:
+    """The names that members outside will dial, when this is the certificate that the main target presents."""
+    main = see.targets[MAIN]
+    if not any(connection.client is main for connection in server.clients) and server.subject != main.subject:
+        return []
+    names = (
+        [(address.host, Quote("--external-address", HERE, str(address)))] if (address := external_address(see)) else []
+    )
+    info = await see.optional(see.get(MAIN, ConfigMap, "cluster-info", "kube-public")) if server.file else None
+    config = info and "kubeconfig" in info.described and info.described["kubeconfig"].kubeconfig
+    # With --external-address, an advertised address that differs is to be corrected, not added.
+    if info and config and not names and (advertised := Address.parse(config.server)):
+        names.append((advertised.host, info.quote("server", config.server)))
+    return names
+
+
+async def judge_names(see: Evidence, server: Server) -> AsyncIterator[Finding]:
+    leaf = server.leaf
+    verifying = [c for c in server.clients if c.trust or isinstance(c.client, Target)]
+    refusing = [c for c in verifying if not leaf.covers(c.name) and not await leads_astray(see, c)]
+    outside = [(name, quote) for name, quote in await _outside_names(see, server) if not leaf.covers(name)]
+    if not (missing := list(dict.fromkeys([*(c.name for c in refusing), *(name for name, _ in outside)]))):
+        return
+    if server.file:
+        near = server.components[0]
+        fix = await reissue(see, near, server.file, await stored_issuer(see, near, server.chain), missing)
+    else:
+        fix = await _without_the_secret(see, server, missing)
+    is_needed_now = any(c.severity is Severity.FAIL for c in refusing) or (outside and external_address(see))
+    yield NAME_MISSING.found(
+        server,
+        f"{listing(missing)} is not among the names in {server}",
+        evidence=[
+            server.quote(f"valid for {listing(leaf.names, 30)}"),
+            *(c.setting for c in refusing),
+            *(q for _, q in outside),
+        ],
+        fix=fix,
+        severity=None if is_needed_now else Severity.WARN,
+        discriminator=server.key,
+        explains=[connection.link for connection in refusing],
+        blocks=blocked_by(refusing),
+    )
+    for symptom in symptoms_of(refusing):
+        yield symptom
+
+
+async def _without_the_secret(see: Evidence, server: Server, missing: list[str]) -> Fix:
+    text = f"Reissue the certificate with {listing(missing)} among its names, or dial a name that it has."
+    target = next((c.client for c in server.clients if isinstance(c.client, Target)), None)
+    if not target or not target.is_api:
+        return Fix(text)
+    if any("karmada" in name for name in server.leaf.names):
+        text += " Give --host-kubeconfig for the commands that reissue it; a second `karmadactl init` would replace the CAs."
+    known = next((name for name in server.leaf.names if "*" not in name), None)
+    if (
+        not known
+        or server.leaf.covers(target.verified_name)
+        or not await kube.anchor(see, server.chain, target.authorities)
+    ):
+        return Fix(text)
+    change = see.kubectl(target.cluster, "config", "set-cluster", target.cluster_name, f"--tls-server-name={known}")
+    return Fix(f"{text} Until then, this kubeconfig alone can verify another of its names:", [change])

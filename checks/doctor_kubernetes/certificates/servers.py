@@ -1,0 +1,97 @@
+"""Each certificate that a server presents, with every client that verifies it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from doctor import HERE, MAIN, Address, Certificate, Evidence, Outage, Quote, Subject, Target, derived, kube
+from doctor.kube import Component, StoredFile
+from doctor_kubernetes.certificates.store import serving_paths
+from doctor_kubernetes.connections import Connection, Purpose, all_connections, control_plane
+from doctor_kubernetes.scope import skip_without_host
+
+
+@dataclass(eq=False)
+class Server:
+    subject: Subject
+    chain: Sequence[Certificate]
+    file: StoredFile | None = None
+    """None for a certificate that was only seen in a handshake."""
+    components: list[Component] = field(default_factory=list)
+    clients: list[Connection] = field(default_factory=list)
+
+    @property
+    def leaf(self) -> Certificate:
+        return self.chain[0]
+
+    @property
+    def key(self) -> str:
+        return self.file.key if self.file else ""
+
+    def quote(self, text: str) -> Quote:
+        return self.file.quote(text) if self.file else Quote(f"certificate served at {self.subject.name}", HERE, text)
+
+    def __str__(self) -> str:
+        return f"the certificate of {self.components[0] if self.components else self.subject.name}"
+
+
+def target_connection(target: Target) -> Connection | None:
+    """The doctor's own connection, which is the user's kubectl's too."""
+    if not target.address or target.insecure or not target.server.startswith("https"):
+        return None
+    return Connection(
+        purpose=Purpose.API,
+        client=target,
+        setting=Quote(f"context {target.context}" if target.is_api else "URL", HERE, target.server),
+        address=target.address,
+        name=target.verified_name,
+        trust=target if target.authorities else None,
+        blocks=[Outage(target.cluster)],
+    )
+
+
+async def _serving_file(see: Evidence, component: Component, clients: list[Connection]) -> StoredFile | None:
+    if file := await kube.stored_file(see, component, serving_paths(component)[0]):
+        return file
+    if kube.serving_paths(component)[0] or not clients:
+        return None
+    # No flag tells. A mounted certificate is taken for the served one only when it has the dialled name.
+    fitting = [
+        file
+        for file in await kube.mounted_files(see, component)
+        if file.content.certificates and file.content.certificates[0].covers(clients[0].name)
+    ]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+async def _is_served_to(see: Evidence, target: Target, component: Component, leaf: Certificate) -> bool:
+    """Not when a load balancer ends TLS, or the pod still holds an older certificate."""
+    if await see.optional(kube.api_server_of(see, target.cluster)) is not component:
+        return False
+    served = await see.optional(kube.served_by(see, target))
+    return not served or served.chain[0] == leaf
+
+
+@derived
+async def stored_servers(see: Evidence) -> list[Server]:
+    connections, servers = await all_connections(see), dict[object, Server]()
+    for component in await control_plane(see):
+        clients = [c for c in connections if component.subject in [server.subject for server in c.servers]]
+        file = await see.or_gap(_serving_file(see, component, clients))
+        if not (file and file.chain):
+            continue
+        for target in kube.distinct_targets(see):
+            if (own := target_connection(target)) and await _is_served_to(see, target, component, file.chain[0]):
+                clients.append(own)
+        server = servers.setdefault(file.place, Server(file.subject, file.chain, file))
+        server.components.append(component)
+        server.clients += clients
+    if not servers:
+        await skip_without_host(see)
+    return list(servers.values())
+
+
+def external_address(see: Evidence) -> Address | None:
+    """--external-address, which takes the target's port when it names none."""
+    main = see.targets[MAIN].address if MAIN in see.targets else None
+    given = see.options.external_address
+    return Address.parse(given, main.port if main else 443) if given else None

@@ -1,0 +1,184 @@
+"""Stored certificates that are out of date, unreadable or paired with the wrong key."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from doctor import Certificate, Evidence, Finding, Fix, Link, Problem, Severity, Subject, check, kube
+from doctor.kube.secret_commands import fetch_encoded, store
+from doctor.text import duration, timestamp
+from doctor_kubernetes.certificates.reissue import reissue
+from doctor_kubernetes.certificates.servers import stored_servers
+from doctor_kubernetes.certificates.store import Use, find_file, stored_issuer, uses
+from doctor_kubernetes.connections import Connection, all_connections, blocked_by, symptoms_of
+from doctor_kubernetes.pods import CRASH_LOOP, control_plane_workloads
+
+EXPIRED = Problem(
+    "certificate.expired",
+    severity=Severity.FAIL,
+    why="No new connection succeeds with an expired certificate. Old ones go on, so the fault spreads with each restart.",
+    signatures=[
+        r"x509: certificate has expired or is not yet valid: current time \S+ is after",
+        r"tls: expired certificate",
+    ],
+)
+EXPIRING = Problem(
+    "certificate.expiring",
+    severity=Severity.WARN,
+    why="No Karmada installer renews its certificates, and most last one year.",
+)
+NOT_YET_VALID = Problem(
+    "certificate.not-yet-valid",
+    severity=Severity.FAIL,
+    why="The certificate was issued by a machine whose clock is ahead of the one that verifies it.",
+    signatures=[r"x509: certificate has expired or is not yet valid: current time \S+ is before"],
+)
+UNREADABLE = Problem(
+    "certificate.unreadable",
+    severity=Severity.FAIL,
+    why="A flag names this entry as a certificate, but it holds none. It is often empty, or was base64-encoded twice.",
+    signatures=[r"failed to find any PEM data", r"data does not contain any valid RSA or ECDSA certificates"],
+)
+KEY_MISMATCH = Problem(
+    "certificate.key-mismatch",
+    severity=Severity.FAIL,
+    why="A certificate works only with the key that it was issued for. A program that starts with another one exits.",
+    signatures=[r"tls: private key (?:type )?does not match public key"],
+)
+
+
+def date_fault(
+    see: Evidence, certificate: Certificate, now: datetime, is_renewed: bool = False
+) -> tuple[Problem, str] | None:
+    """The problem and the end of a sentence about it."""
+    warning = timedelta(days=see.options.expiry_warning_days)
+    if is_renewed:
+        # Renewal comes with a third of the life left, which for a short life is well inside the usual warning.
+        warning = min(warning, (certificate.not_after - certificate.not_before) / 5)
+    if certificate.not_after < now:
+        return EXPIRED, f"expired {duration(now - certificate.not_after)} ago"
+    if certificate.not_before > now + kube.IN_FLIGHT:
+        return NOT_YET_VALID, f"becomes valid only in {duration(certificate.not_before - now)}"
+    if certificate.not_after < now + warning:
+        return EXPIRING, f"expires in {duration(certificate.not_after - now)}"
+    return None
+
+
+def validity_period(certificate: Certificate) -> str:
+    return f"{certificate.subject}, valid from {timestamp(certificate.not_before)} until {timestamp(certificate.not_after)}"
+
+
+@dataclass
+class _InUse:
+    """One certificate, with every place in one namespace that holds a copy."""
+
+    certificate: Certificate
+    uses: list[Use]
+
+    @property
+    def main(self) -> Use:
+        return min(self.uses, key=lambda use: (bool(use.file.content.kubeconfig), use.file.holder.name, use.file.key))
+
+    @property
+    def subject(self) -> Subject:
+        return self.main.file.subject
+
+
+async def _all_uses(see: Evidence) -> list[Use]:
+    each = await asyncio.gather(*(see.or_gap(uses(see, c)) for c in await control_plane_workloads(see)))
+    return [use for found in each for use in found or ()]
+
+
+async def _certificates_in_use(see: Evidence) -> list[_InUse]:
+    found: dict[object, _InUse] = {}
+    for use in await _all_uses(see):
+        # A bundle may keep a retired CA beside its successor.
+        newest = sorted(use.certificates, key=lambda certificate: certificate.not_after)[-1:]
+        for certificate in newest if use.is_authority else use.certificates[:1]:
+            key = (use.component.cluster, use.component.namespace, certificate)
+            found.setdefault(key, _InUse(certificate, [])).uses.append(use)
+    return list(found.values())
+
+
+async def _connections_using(see: Evidence, certificate: Certificate) -> list[Connection]:
+    servers = await see.optional(stored_servers(see)) or ()
+    found = [connection for server in servers if server.leaf == certificate for connection in server.clients]
+    for connection in [*(await see.optional(all_connections(see)) or ()), *(c for s in servers for c in s.clients)]:
+        is_presented = connection.identity and connection.identity.chain[:1] == (certificate,)
+        if is_presented or (connection.trust and connection.trust.authorities == (certificate,)):
+            found.append(connection)
+    return found
+
+
+@check(for_each=_certificates_in_use)
+async def certificates_are_current(used: _InUse, see: Evidence) -> AsyncIterator[Finding]:
+    """Each certificate that a control-plane pod uses is valid now, and for another 30 days."""
+    certificate, use = used.certificate, used.main
+    is_renewed = "cert-manager.io/certificate-name" in use.file.holder.metadata.annotations
+    if not (fault := date_fault(see, certificate, await kube.cluster_time(see, use.component.cluster), is_renewed)):
+        return
+    problem, ending = fault
+    if certificate.is_ca:
+        fix = Fix(
+            "Sign a new certificate for the same CA key, so that what it issued stays valid, and put it wherever this "
+            "one is: Secrets, kubeconfigs and caBundles."
+        )
+    else:
+        fix = await reissue(see, use.component, use.file, await stored_issuer(see, use.component, use.certificates))
+    broken = await _connections_using(see, certificate) if problem is not EXPIRING else []
+    own = [t for t in see.targets.values() if t.identity.certificates[:1] == (certificate,)]
+    yield problem.found(
+        used,
+        f"The {'CA' if certificate.is_ca else 'certificate'} {use.file} {ending}",
+        evidence=[
+            use.file.quote(validity_period(certificate)),
+            *(other.component.owner.quote(other.flag, other.file) for other in used.uses),
+        ],
+        fix=fix,
+        discriminator=f"{use.file.key} CA" if use.is_authority and use.file.content.kubeconfig else use.file.key,
+        explains=[*(c.link for c in broken), *(Link("kubeconfig.credential-[en]*", t.kubeconfig_subject) for t in own)],
+        blocks=blocked_by(broken),
+    )
+    for symptom in symptoms_of(broken):
+        yield symptom
+
+
+@check(for_each=control_plane_workloads)
+async def certificates_fit_their_keys(component: kube.Component, see: Evidence) -> AsyncIterator[Finding]:
+    """Each certificate that a control-plane pod uses can be read, and belongs to its key."""
+    for use in await uses(see, component):
+        file, flag = use.file, component.owner.quote(use.flag, use.file)
+        if not use.certificates:
+            yield UNREADABLE.found(
+                file,
+                f"{file} holds no certificate",
+                evidence=[flag, file.quote(f"{file.content.size} bytes, none of them a PEM certificate")],
+                fix=Fix("Store the PEM file there again. `kubectl create secret --from-file` does the base64 itself."),
+                discriminator=file.key,
+                explains=[CRASH_LOOP.on(component)],
+            )
+        elif not use.is_authority and (use.key or file.content.kubeconfig):
+            certificate = use.certificates[0]
+            if use.private_key != certificate.public_key:
+                yield KEY_MISMATCH.found(
+                    file,
+                    f"{use.key or 'The key'} is not the key of the certificate {file}",
+                    evidence=[
+                        flag,
+                        file.quote(f"{certificate.label}; the key is {(use.private_key or 'unreadable')[:10]}"),
+                    ],
+                    fix=await _restore_key(see, use),
+                    discriminator=file.key,
+                    explains=[CRASH_LOOP.on(component)],
+                )
+
+
+async def _restore_key(see: Evidence, use: Use) -> Fix:
+    right = await find_file(see, use.component, lambda file: file.content.private_key == use.certificates[0].public_key)
+    if not (right and use.key):
+        return Fix("Put back the pair that belongs together, from a backup or the installer's files.")
+    spare = store(see, use.key.holder, f"{use.key.key}.old", fetch_encoded(see, use.key))
+    change = store(see, use.key.holder, use.key.key, fetch_encoded(see, right))
+    text = f"{right} is the right key. Copy it over; the wrong one is kept in the Secret as {use.key.key}.old."
+    return Fix(text, [spare, change, *kube.restart(see, use.component)])

@@ -1,0 +1,257 @@
+"""Who connects to whom in a control plane, by which name, trusting which CA and presenting which certificate."""
+
+import asyncio
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from doctor import (
+    Address,
+    ApiObject,
+    Certificate,
+    Evidence,
+    Finding,
+    Fix,
+    Link,
+    Outage,
+    Problem,
+    Quote,
+    Severity,
+    Subject,
+    Target,
+    derived,
+    kube,
+)
+from doctor.kube import Backend, Component, ServiceName, StoredFile
+from doctor.kube.types import (
+    APIService,
+    ClientConfig,
+    CustomResourceDefinition,
+    MutatingWebhookConfiguration,
+    ValidatingWebhookConfiguration,
+    Webhook,
+)
+from doctor_kubernetes.scope import across_clusters, core_components, pod_network
+
+BROKEN = Problem(
+    "connection.broken",
+    severity=Severity.FAIL,
+    why="One part of the control plane cannot open a connection to another that it depends on.",
+    signatures=[r"failed calling webhook", r"conversion webhook for \S+.* failed"],
+)
+
+
+class Purpose(StrEnum):
+    ETCD = "etcd"
+    API = "API server"
+    AGGREGATION = "aggregated API"
+    ADMISSION = "admission webhook"
+    CONVERSION = "conversion webhook"
+
+
+@dataclass(eq=False)
+class CaBundle:
+    """The same caBundle in one or more places of an object."""
+
+    owner: ApiObject
+    authorities: tuple[Certificate, ...]
+    pointers: list[str]
+
+    @property
+    def subject(self) -> Subject:
+        return self.owner.subject
+
+
+@dataclass(eq=False, kw_only=True)
+class Connection:
+    purpose: Purpose
+    client: Component | ApiObject | Target
+    setting: Quote
+    """Where the client's configuration names the server."""
+    address: Address
+    name: str
+    """The name that the client verifies."""
+    trust: StoredFile | CaBundle | Target | None
+    """None when the client verifies nothing, or its CA cannot be read."""
+    identity: StoredFile | None = None
+    backend: Backend | None = None
+    is_out_of_sight: bool = False
+    """It leads to a Service in a cluster that was not given."""
+    severity: Severity = Severity.FAIL
+    blocks: list[Outage] = field(default_factory=list)
+
+    @property
+    def subject(self) -> Subject:
+        return self.client.subject
+
+    @property
+    def servers(self) -> list[Component]:
+        return self.backend.components if self.backend else []
+
+    @property
+    def link(self) -> Link:
+        return BROKEN.on(self, self.purpose)
+
+    def broken(self, *evidence: Quote, explained_by: list[Link] | None = None) -> Finding:
+        """The symptom that every fault of this connection has. A cause claims it through `link`."""
+        if isinstance(self.client, Component):
+            summary = f"{self.client} cannot connect to its {self.purpose} at {self.address}"
+        else:
+            summary = f"The API server cannot call the {self.purpose} of {self.subject}"
+            if self.purpose is Purpose.ADMISSION:
+                summary += ", so the writes that it guards " + (
+                    "fail" if self.severity is Severity.FAIL else "go unchecked"
+                )
+        return BROKEN.found(
+            self,
+            summary,
+            evidence=[self.setting, *evidence],
+            fix=Fix("Remove the cause. The client reconnects by itself."),
+            severity=self.severity,
+            discriminator=self.purpose,
+            explained_by=explained_by or [],
+            blocks=self.blocks,
+        )
+
+
+def symptoms_of(connections: Iterable[Connection]) -> list[Finding]:
+    """The doctor's own connection needs none: the checks that it blocks point to the cause."""
+    return [connection.broken() for connection in connections if not isinstance(connection.client, Target)]
+
+
+def blocked_by(connections: Iterable[Connection]) -> list[Outage]:
+    return [outage for connection in connections for outage in connection.blocks]
+
+
+async def _backend(see: Evidence, cluster: str, address: Address, namespace: str = "") -> Backend | None:
+    wanted = await kube.service_name(see, cluster, address.host, address.port, namespace)
+    return await kube.follow(see, wanted, cluster) if wanted else None
+
+
+@derived
+async def component_connections(see: Evidence, component: Component) -> list[Connection]:
+    """Its connections to etcd and to an API server, from its flags and the kubeconfig that it mounts."""
+    flags, found = component.flags, []
+    authority, identity, kubeconfig = await asyncio.gather(
+        *(kube.stored_file(see, component, flags.get(flag)) for flag in ("etcd-cafile", "etcd-certfile", "kubeconfig"))
+    )
+    for url in flags.get("etcd-servers", "").split(","):
+        if "$(" not in url and (address := Address.parse(url.strip())):
+            is_tls = not url.strip().startswith("http://")
+            connection = Connection(
+                purpose=Purpose.ETCD,
+                client=component,
+                setting=component.quote_flag("etcd-servers"),
+                address=address,
+                name=address.host,
+                trust=authority if is_tls else None,
+                identity=identity if is_tls else None,
+                backend=await _backend(see, component.cluster, address, component.namespace),
+            )
+            found.append(connection)
+    if kubeconfig and (config := kubeconfig.content.kubeconfig) and (address := Address.parse(config.server)):
+        connection = Connection(
+            purpose=Purpose.API,
+            client=component,
+            setting=kubeconfig.quote(f"server: {config.server}"),
+            address=address,
+            name=config.tls_server_name or address.host,
+            trust=kubeconfig if config.authorities and not config.insecure else None,
+            identity=kubeconfig if config.identity.certificates else None,
+            backend=await _backend(see, component.cluster, address, component.namespace),
+        )
+        found.append(connection)
+    return found
+
+
+async def _callback(
+    see: Evidence, owner: ApiObject, purpose: Purpose, config: ClientConfig, at: str
+) -> Connection | None:
+    """The API server's connection to a server that one of its objects names."""
+    cluster, network, backend = owner.read_from, await pod_network(see, owner.read_from), None
+    if service := config.service:
+        address = Address(f"{service.name}.{service.namespace}.svc", service.port)
+        backend = await kube.follow(see, ServiceName(cluster, service.namespace, service.name, service.port), network)
+    elif parsed := Address.parse(config.url):
+        address = parsed
+        backend = await _backend(see, network, address) if network else None
+    else:
+        return None
+    bundle = config.ca_bundle_described
+    return Connection(
+        purpose=purpose,
+        client=owner,
+        setting=owner.quote("service" if service else "url", address),
+        address=address,
+        name=address.host,
+        trust=CaBundle(owner, bundle.certificates if bundle else (), [f"{at}/caBundle"]),
+        backend=backend,
+        is_out_of_sight=not network and not backend and ".svc" in address.host,
+    )
+
+
+@derived
+async def aggregation_connections(see: Evidence, cluster: str) -> list[Connection]:
+    found = []
+    for api in await see.list(cluster, APIService):
+        if connection := await _callback(see, api, Purpose.AGGREGATION, api.spec, "/spec"):
+            connection.trust = None if api.spec.insecure else connection.trust
+            connection.blocks = [Outage(cluster, api.spec.group)]
+            # Karmada cannot work without its own APIs; a cluster can without its metrics.
+            is_vital = api.spec.group.endswith(".karmada.io") and await kube.is_karmada(see, cluster)
+            connection.severity = Severity.FAIL if is_vital else Severity.WARN
+            found.append(connection)
+    return found
+
+
+@derived
+async def webhook_connections(see: Evidence, cluster: str) -> list[Connection]:
+    """One for each object, server and caBundle, however many of its webhooks share them."""
+    mutating, validating, definitions = await asyncio.gather(
+        see.or_gap(see.list(cluster, MutatingWebhookConfiguration)),
+        see.or_gap(see.list(cluster, ValidatingWebhookConfiguration)),
+        see.or_gap(see.list(cluster, CustomResourceDefinition)),
+    )
+    hooks: list[tuple[ApiObject, Purpose, Webhook, str]] = [
+        (owner, Purpose.ADMISSION, hook, f"/webhooks/{index}/clientConfig")
+        for owner in (*(mutating or ()), *(validating or ()))
+        for index, hook in enumerate(owner.webhooks)
+    ]
+    hooks += [
+        (owner, Purpose.CONVERSION, hook, "/spec/conversion/webhook/clientConfig")
+        for owner in definitions or ()
+        # With one version there is nothing to convert, and the webhook is never called.
+        if (hook := owner.spec.conversion.webhook) and len(owner.spec.versions) > 1
+    ]
+    found: dict[object, Connection] = {}
+    for owner, purpose, hook, pointer in hooks:
+        new = await _callback(see, owner, purpose, hook.client_config, pointer)
+        if not new or not isinstance(new.trust, CaBundle):
+            continue
+        new.severity = Severity.WARN
+        known = found.setdefault((new.subject, new.address, new.trust.authorities), new)
+        if known is not new and isinstance(known.trust, CaBundle):
+            known.trust.pointers += new.trust.pointers
+        if hook.failure_policy != "Ignore":
+            known.severity = Severity.FAIL
+    return list(found.values())
+
+
+@derived
+async def pod_connections(see: Evidence, cluster: str) -> list[Connection]:
+    each = [see.or_gap(component_connections(see, component)) for component in await core_components(see, cluster)]
+    return [connection for found in await asyncio.gather(*each) for connection in found or ()]
+
+
+@derived
+async def all_connections(see: Evidence) -> list[Connection]:
+    finders = pod_connections, aggregation_connections, webhook_connections
+    return [c for found in await asyncio.gather(*(across_clusters(see, find) for find in finders)) for c in found]
+
+
+@derived
+async def control_plane(see: Evidence) -> list[Component]:
+    """The core components, and whatever an API server calls."""
+    core = await across_clusters(see, core_components)
+    called = [server for connection in await see.optional(all_connections(see)) or () for server in connection.servers]
+    return list({component.subject: component for component in (*called, *core)}.values())

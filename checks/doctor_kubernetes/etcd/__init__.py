@@ -1,0 +1,1 @@
+"""etcd: whether its clients reach it, and how it is doing."""

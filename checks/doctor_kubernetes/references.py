@@ -1,0 +1,194 @@
+"""The Secrets, ConfigMaps and files that control-plane pods need."""
+
+import posixpath
+import re
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass
+
+from doctor import Evidence, Finding, Fix, Link, Problem, Quote, Severity, check, kube, shell
+from doctor.kube import Component, Source, secret_commands
+from doctor.kube.types import ConfigMap, DataHolder, Secret
+from doctor.text import listing
+from doctor_kubernetes.certificates.store import neighbouring_files
+from doctor_kubernetes.pods import CRASH_LOOP, NOT_READY, control_plane_workloads
+
+REFERENCE_MISSING = Problem(
+    "pod.reference-missing",
+    severity=Severity.FAIL,
+    why="A running pod keeps what it has already read, so nothing shows until it is replaced. Then it does not start.",
+    signatures=[r"MountVolume.SetUp failed for volume .* (?:not found|non-existent)", r"couldn't find key \S+ in"],
+)
+FILE_NOT_MOUNTED = Problem(
+    "pod.file-not-mounted",
+    severity=Severity.FAIL,
+    why="The flag names a file, but no volume is mounted there, and control-plane images hold no such files.",
+    signatures=[r"(?:open|stat) /\S+: no such file or directory"],
+)
+
+_READS_A_FILE = re.compile(r"(?!log-file).*(?:file|kubeconfig|-config)")
+_IN_EVERY_POD = ("/var/run/secrets/kubernetes.io/", "/etc/ssl/", "/dev/", "/proc/", "/tmp/")
+
+
+@dataclass(frozen=True)
+class _Need:
+    source: Source
+    key: str | None
+    setting: str
+
+
+def file_flags(component: Component) -> list[tuple[str, str]]:
+    """The files that the program cannot start without, each with its flag."""
+    found = [(name, path) for name, path in component.flags.items() if _READS_A_FILE.fullmatch(name)]
+    # Other programs make up a certificate when their --cert-dir is empty.
+    if component.program == "karmada-webhook":
+        found += [("cert-dir", path) for path in kube.serving_paths(component) if path]
+    return [(name, path) for name, path in found if path.startswith("/") and "$(" not in path]
+
+
+def _needs(component: Component) -> Iterator[_Need]:
+    containers = component.spec.containers + component.spec.init_containers
+    # The kubelet does not even look at a volume that no container mounts.
+    mounted = {mount.name for container in containers for mount in container.volume_mounts}
+    for volume in component.spec.volumes:
+        for source in kube.volume_sources(volume) if volume.name in mounted else ():
+            if not source.reference.optional:
+                keys = [item.key for item in source.reference.items]
+                yield from (_Need(source, key, f"volume {volume.name}") for key in [None, *keys])
+    for name, path in file_flags(component):
+        sources, relative_path = kube.sources_at(component, path)
+        if len(sources) == 1 and not sources[0].reference.optional:
+            yield _Need(sources[0], sources[0].key_at(relative_path) or relative_path, f"--{name}")
+    for container in containers:
+        named = [
+            (f"env {v.name}", v.value_from.secret_key_ref, v.value_from.config_map_key_ref)
+            for v in container.env
+            if v.value_from
+        ]
+        named += [("envFrom", whole.secret_ref, whole.config_map_ref) for whole in container.env_from]
+        for setting, secret, config_map in named:
+            if (reference := secret or config_map) and not reference.optional:
+                yield _Need(Source(Secret if secret else ConfigMap, reference), reference.key or None, setting)
+
+
+def _symptoms(component: Component) -> list[Link]:
+    return [CRASH_LOOP.on(component), NOT_READY.on(component)]
+
+
+@check(for_each=control_plane_workloads)
+async def pod_references_exist(component: Component, see: Evidence) -> AsyncIterator[Finding]:
+    """Every Secret, ConfigMap and key that a control-plane pod needs exists."""
+    for need in _needs(component):
+        holder = await need.source.read(see, component)
+        subject = need.source.kind.named(component.cluster, need.source.name, component.namespace)
+        if not holder:
+            summary, key, state = f"{subject} does not exist", "", "not found"
+            fix = await _restore(see, component, need.source)
+        elif need.key and need.key not in holder.described:
+            summary, key, state = f"{subject} has no key {need.key}", need.key, f"has {listing(holder.described, 20)}"
+            fix = await _copy_key(see, component, holder, need.key)
+        else:
+            continue
+        is_running = await see.optional(kube.serving_pods(see, component))
+        yield REFERENCE_MISSING.found(
+            subject,
+            f"{summary}; {component} "
+            + ("still runs, but could not start again" if is_running else "needs it to start"),
+            evidence=[
+                component.owner.quote(need.setting, f"needs {need.key or subject}"),
+                Quote(str(subject), component.cluster, state),
+            ],
+            fix=fix,
+            discriminator=key,
+            explains=_symptoms(component),
+        )
+
+
+async def _undo(see: Evidence, component: Component) -> Fix | None:
+    return await kube.roll_back(see, component, lambda spec: (spec.volumes, spec.containers), "what it mounts or reads")
+
+
+async def _restore(see: Evidence, component: Component, source: Source) -> Fix:
+    """From a pod that still has the files mounted."""
+    volumes = {v.name for v in component.spec.volumes if source.reference in (v.secret, v.config_map)}
+    mount = next((m for m in component.container.volume_mounts if m.name in volumes and not m.sub_path), None)
+    pods = [
+        pod
+        for pod in await see.optional(kube.serving_pods(see, component)) or ()
+        if any(source.reference in (volume.secret, volume.config_map) for volume in pod.spec.volumes)
+    ]
+    if not (mount and pods) or source.reference.items:
+        return await _undo(see, component) or Fix(
+            f"Restore {source.name} from a backup, or from the installer's files."
+        )
+    folder = f"doctor-fix-{source.name}"
+    run = kube.kubectl_on(see, pods[0], "exec", "-c", component.container.name, "--")
+    each = shell.Shell('"$file"')
+    copy = shell.command(
+        run, "cat", shell.concat(f"{mount.mount_path}/", each), shell.Shell(">"), shell.concat(f"{folder}/", each)
+    )
+    kind = ("secret", "generic") if source.kind is Secret else ("configmap",)
+    steps = shell.all_of(
+        shell.command("mkdir", "-m", "700", folder),
+        shell.Shell(f"files=$({shell.command(run, 'ls', mount.mount_path)})"),
+        shell.Shell(f"(for file in $files; do {copy} || exit; done)"),
+        see.kubectl(
+            component.cluster, "-n", component.namespace, "create", *kind, source.name, f"--from-file={folder}"
+        ),
+        shell.command("rm", "-r", folder),
+    )
+    return Fix(f"Do not restart {pods[0].name}: it still has the files. Recreate {source.name} from them.", [steps])
+
+
+async def _copy_key(see: Evidence, component: Component, holder: DataHolder, key: str) -> Fix:
+    if undo := await _undo(see, component):
+        return undo
+    twins = [file for file in await see.optional(neighbouring_files(see, component)) or () if file.key == key]
+    # Names such as tls.crt mean something else in every Secret.
+    if (
+        isinstance(holder, Secret)
+        and twins
+        and not key.startswith("tls.")
+        and len({file.content for file in twins}) == 1
+    ):
+        store = secret_commands.store(see, holder, key, secret_commands.fetch_encoded(see, twins[0]))
+        return Fix(
+            f"Copy it from {twins[0].subject}, which has a key of that name.", [store, *kube.restart(see, component)]
+        )
+    return Fix(f"Restore {key} from a backup or the installer's files, or correct its name in {component.subject}.")
+
+
+@check(for_each=control_plane_workloads)
+async def pod_files_are_mounted(component: Component, see: Evidence) -> AsyncIterator[Finding]:
+    """Every file that a control-plane flag names lies inside a mount."""
+    pods = await kube.pods_of(see, component)
+    is_running = await kube.serving_pods(see, component)
+    # A pod may have mounts that were injected, and so are not in the template.
+    containers = [
+        component.container,
+        *(c for pod in pods for c in pod.spec.containers if c.name == component.container.name),
+    ]
+    for name, path in file_flags(component):
+        if path.startswith(_IN_EVERY_POD) or any(kube.mount_at(container, path) for container in containers):
+            continue
+        # The image of a program that we do not know may well hold the file.
+        if not component.program and not any(path in line.text for line in await kube.recent_log(see, component)):
+            continue
+        mounts = listing(mount.mount_path for mount in component.container.volume_mounts)
+        yield FILE_NOT_MOUNTED.found(
+            component,
+            f"--{name} of {component} names {path}, which is outside every mount",
+            evidence=[component.quote_flag(name), component.owner.quote("mounts", mounts)],
+            fix=await _undo(see, component) or await _repoint(see, component, name, path),
+            severity=Severity.WARN if is_running else None,
+            discriminator=name,
+            explains=_symptoms(component),
+        )
+
+
+async def _repoint(see: Evidence, component: Component, flag: str, path: str) -> Fix:
+    for mount in component.container.volume_mounts if flag != "cert-dir" else ():
+        candidate = posixpath.join(mount.mount_path, posixpath.basename(path))
+        if await see.optional(kube.stored_file(see, component, candidate)):
+            change = kube.set_flag(see, component, flag, candidate)
+            return kube.template_fix(see, component, f"A file of that name is mounted at {candidate}.", change)
+    return kube.template_fix(see, component, f"Mount a volume that holds {path}, or correct the flag.", None)

@@ -1,0 +1,55 @@
+"""What this pack looks at: the targets, and the control-plane programs that run in them."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TypeVar
+
+from doctor import HOST, MAIN, Evidence, Skip, Target, derived, kube
+from doctor.kube import Component
+
+T = TypeVar("T")
+
+NEEDS_HOST = "Karmada's pods run in another cluster: give --host-kubeconfig"
+
+
+async def targets(see: Evidence) -> list[Target]:
+    return kube.distinct_targets(see) or list(see.targets.values())
+
+
+async def api_targets(see: Evidence) -> list[Target]:
+    return kube.distinct_targets(see)
+
+
+async def across_clusters(see: Evidence, find: Callable[[Evidence, str], Awaitable[Iterable[T]]]) -> list[T]:
+    """What `find` returns for each cluster. One that cannot be read leaves a gap, and the others go on."""
+    found = await asyncio.gather(*(see.or_gap(find(see, target.cluster)) for target in kube.distinct_targets(see)))
+    return [item for items in found for item in items or ()]
+
+
+async def pod_network(see: Evidence, cluster: str) -> str | None:
+    """The cluster in which that cluster's API server looks up Service names; None when it was not given."""
+    if not await kube.is_karmada(see, cluster):
+        return cluster
+    return HOST if cluster == MAIN and len(kube.distinct_targets(see)) > 1 else None
+
+
+async def skip_without_host(see: Evidence) -> None:
+    if kube.distinct_targets(see) and not await pod_network(see, MAIN):
+        raise Skip(NEEDS_HOST)
+
+
+@derived
+async def core_components(see: Evidence, cluster: str) -> list[Component]:
+    """The control-plane programs that we know, and whatever logs in to an API server that it runs beside."""
+    running = await kube.components(see, cluster)
+    api_namespaces = {c.namespace for c in running if c.program == "kube-apiserver"}
+    etcd_servers = ",".join(c.flags.get("etcd-servers", "") for c in running if c.program)
+
+    def is_core(component: Component) -> bool:
+        if component.program == "etcd":
+            # An application's own etcd is none of our business.
+            return component.namespace in api_namespaces or f".{component.namespace}.svc" in etcd_servers
+        is_neighbour = component.namespace in api_namespaces - {"kube-system"} and "kubeconfig" in component.flags
+        return bool(component.program) or is_neighbour
+
+    return list(filter(is_core, running))

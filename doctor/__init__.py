@@ -1,0 +1,97 @@
+"""The public API for check authors and scripts. `doctor.kube` and `doctor.testing` are public too."""
+
+from doctor import shell, text
+from doctor.engine.check import Check, Pack, Skip, check
+from doctor.evidence.descriptions import Certificate, Content, Identity, StoredKubeconfig, TokenClaims, is_ip
+from doctor.evidence.evidence import Evidence, derived
+from doctor.evidence.failure import Failure, FailureKind, Unavailable
+from doctor.evidence.objects import ApiObject, Condition, Conditions, Fields, Metadata, Time
+from doctor.evidence.questions import (
+    Connect,
+    Credentials,
+    EtcdLogin,
+    EtcdState,
+    EtcdStatus,
+    Handshake,
+    HttpAnswer,
+    HttpGet,
+    PodLog,
+    Resolve,
+    Resource,
+    Route,
+    SecretKey,
+    Served,
+    Signed,
+)
+from doctor.evidence.scrub import REDACTED
+from doctor.evidence.target import Address, Defect, DefectKind, Options, Target
+from doctor.model.errors import BadInput, nearest
+from doctor.model.finding import Finding, Fix, Link, Outage, Quote, Severity
+from doctor.model.problem import Problem
+from doctor.model.report import CheckResult, Report, Status
+from doctor.model.subject import HERE, HOST, MAIN, Subject
+from doctor.version import __version__
+
+__all__ = [
+    "HERE",
+    "HOST",
+    "MAIN",
+    "REDACTED",
+    "Address",
+    "ApiObject",
+    "BadInput",
+    "Certificate",
+    "Check",
+    "CheckResult",
+    "Condition",
+    "Conditions",
+    "Connect",
+    "Content",
+    "Credentials",
+    "Defect",
+    "DefectKind",
+    "EtcdLogin",
+    "EtcdState",
+    "EtcdStatus",
+    "Evidence",
+    "Failure",
+    "FailureKind",
+    "Fields",
+    "Finding",
+    "Fix",
+    "Handshake",
+    "HttpAnswer",
+    "HttpGet",
+    "Identity",
+    "Link",
+    "Metadata",
+    "Options",
+    "Outage",
+    "Pack",
+    "PodLog",
+    "Problem",
+    "Quote",
+    "Report",
+    "Resolve",
+    "Resource",
+    "Route",
+    "SecretKey",
+    "Served",
+    "Severity",
+    "Signed",
+    "Skip",
+    "Status",
+    "StoredKubeconfig",
+    "Subject",
+    "Target",
+    "Time",
+    "TokenClaims",
+    "Unavailable",
+    "__version__",
+    "check",
+    "derived",
+    "is_ip",
+    "nearest",
+    "shell",
+    "text",
+]

@@ -1,0 +1,42 @@
+"""What a bundle holds. docs/bundles.md describes the format."""
+
+from msgspec import Raw, Struct
+
+from doctor.evidence.objects import Time
+from doctor.evidence.recording import Collection
+from doctor.evidence.target import Options, Target
+
+FORMAT = "fleet-doctor-bundle"
+VERSION = 1
+MANIFEST = "manifest.json"
+ANSWERS = "answers.json"
+REPORT = "report.json"
+
+
+class Header(Struct):
+    format: str
+    version: int
+
+
+class StoredCollection(Struct):
+    file: str
+    collection: Collection
+
+
+class Manifest(Header, kw_only=True):
+    written_by: str
+    observed_at: Time
+    partial: bool = False
+    """The run was interrupted or ran out of time."""
+    note: str = ""
+    """Free text, which says so when a recording was edited."""
+    targets: list[Target]
+    options: Options = Options()
+    stored_credentials_used: list[str] = []
+    collections: list[StoredCollection] = []
+
+
+class ObjectList(Struct, kw_only=True, rename="camel"):
+    api_version: str = "v1"
+    kind: str = "List"
+    items: list[Raw]

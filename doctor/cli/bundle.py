@@ -1,0 +1,41 @@
+"""`doctor bundle`"""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from doctor.cli.options import Limits, Targets, with_groups
+from doctor.cli.running import progress
+from doctor.text import clean, count
+
+
+@with_groups
+def bundle(
+    file: Annotated[Path, typer.Option("-f", "--file", metavar="FILE", help="The .tar.gz to write.")],
+    targets: Targets,
+    limits: Limits,
+    force: Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")] = False,
+) -> None:
+    """Collect a redacted support bundle, which `doctor check --from FILE` replays."""
+    from doctor.bundle.layout import REPORT
+    from doctor.bundle.write import check_destination, write_bundle
+    from doctor.live.loop import run_loop
+    from doctor.report.as_json import render_json
+    from doctor.session import Session
+
+    check_destination(file, force)
+    with progress() as observer:
+        session = Session(targets.request(limits), observer)
+        try:
+            run_loop(session.diagnose(collect=True))
+        except KeyboardInterrupt:
+            print("Interrupted: the bundle holds what was collected so far.", file=sys.stderr)
+    report = session.run.report()
+    write_bundle(file, session.recording, {REPORT: render_json(report).encode()}, overwrite=force)
+    unknown = sum(check.partial for check in report.checks)
+    print(
+        f"Wrote {clean(str(file))}: {count(len(report.findings), 'finding')}, {count(unknown, 'incomplete check')}. "
+        "It holds names, addresses and logs, but no key or token."
+    )

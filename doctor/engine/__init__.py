@@ -1,0 +1,1 @@
+"""Loads packs, runs their checks and links causes above their symptoms."""

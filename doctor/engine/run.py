@@ -1,0 +1,129 @@
+"""Runs checks concurrently under one deadline."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+
+from doctor.engine.check import Check, Pack, Skip
+from doctor.engine.outcome import Outcome, build_report
+from doctor.engine.plugins import Catalog
+from doctor.engine.selection import Selection
+from doctor.evidence.evidence import Evidence, collecting_gaps
+from doctor.evidence.failure import Failure, FailureKind, Unavailable
+from doctor.model.finding import Finding
+from doctor.model.report import Report
+from doctor.model.subject import HOST, MAIN, Subject
+
+
+class Run:
+    """One diagnosis. `observer` is called whenever a check ends, and `report()` may be read at any moment."""
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        see: Evidence,
+        selection: Selection | None = None,
+        observer: Callable[["Run"], None] | None = None,
+    ) -> None:
+        self.see = see
+        self.outcomes: list[Outcome] = []
+        self._catalog = catalog
+        self._selection = selection or Selection()
+        self._observer = observer
+        self._identified: dict[str, str] = {}
+
+    async def execute(self, timeout: float, collect: bool = False) -> Report:
+        """Runs every selected check. With `collect`, also gathers what packs want in a bundle."""
+        for name, reason in self._catalog.broken.items():
+            with self._judging(f"{name}.load", "The plugin loads.", Subject(MAIN)) as outcome:
+                outcome.crash = f"the plugin could not be loaded: {reason}"
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(timeout), asyncio.TaskGroup() as tasks:
+                    for pack in self._catalog.packs:
+                        checks = {name: c for name, c in pack.checks.items() if self._selection.includes(name)}
+                        for name, check in checks.items():
+                            tasks.create_task(self._expand(pack, name, check, tasks))
+                        if checks:
+                            tasks.create_task(self._identify(pack))
+                        if checks and collect:
+                            tasks.create_task(self._collect(pack))
+        finally:
+            await self.see.close()
+        return self.report()
+
+    def report(self) -> Report:
+        finished = [outcome for outcome in self.outcomes if outcome.finished]
+        return build_report(finished, self.see.recording, self._main_name())
+
+    def _main_name(self) -> str:
+        if self._identified:
+            return self._identified[min(self._identified)]
+        if HOST in self.see.targets:
+            return "karmada"
+        target = self.see.targets.get(MAIN)
+        name = target and (target.context or ("cluster" if target.is_api else "endpoint"))
+        return name if name and name not in self.see.targets else MAIN
+
+    async def _identify(self, pack: Pack) -> None:
+        # Whatever goes wrong here also reaches the pack's checks, which report it.
+        with suppress(Exception):
+            if pack.identify and (name := await pack.identify(self.see)):
+                self._identified[pack.name] = name
+
+    async def _collect(self, pack: Pack) -> None:
+        # Failed questions are in the recording, which is all that a bundle needs of them.
+        with suppress(Exception):
+            if pack.collect:
+                await pack.collect(self.see)
+
+    async def _expand(self, pack: Pack, name: str, check: Check, tasks: asyncio.TaskGroup) -> None:
+        with self._judging(name, check.title, Subject(MAIN)) as outcome:
+            if self._selection.skips(name):
+                raise Skip("left out by --skip")
+            if pack.applies:
+                await self.see.once(pack.applies, partial(pack.applies, self.see))
+            if not check.for_each:
+                await self._gather(outcome, check.run(self.see))
+                return
+            items = list(await check.for_each(self.see))
+            for item in items:
+                tasks.create_task(self._judge_item(name, check, item.subject, item))
+            if not items:
+                raise Skip("there is nothing of this kind to check")
+            outcome.only_lists_items = True
+
+    async def _judge_item(self, name: str, check: Check, subject: Subject, item: object) -> None:
+        with self._judging(name, check.title, subject) as outcome:
+            await self._gather(outcome, check.run(item, self.see))
+
+    @staticmethod
+    async def _gather(outcome: Outcome, findings: AsyncIterator[Finding]) -> None:
+        # One by one, so that what was found before a failure is kept.
+        async for finding in findings:
+            if not isinstance(finding, Finding):
+                raise TypeError(f"it yielded a {type(finding).__name__}, not a Finding")
+            outcome.findings.append(finding)
+
+    @contextmanager
+    def _judging(self, name: str, title: str, subject: Subject) -> Iterator[Outcome]:
+        """Whatever happens inside becomes this one check's outcome."""
+        outcome = Outcome(name, title, subject, required=self._selection.requires(name))
+        self.outcomes.append(outcome)
+        with collecting_gaps() as outcome.gaps:
+            try:
+                yield outcome
+            except Skip as reason:
+                outcome.skipped = str(reason)
+            except Unavailable as error:
+                outcome.gaps.insert(0, error.failure)
+            except asyncio.CancelledError:
+                outcome.gaps.insert(0, Failure(FailureKind.DEADLINE, "the run ended before this check did"))
+                raise
+            except (Exception, SystemExit) as error:
+                outcome.crash = f"the check crashed: {type(error).__name__}: {error}"
+            finally:
+                outcome.finished = True
+                if self._observer:
+                    self._observer(self)

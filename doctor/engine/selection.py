@@ -1,0 +1,39 @@
+"""Which checks a run includes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from doctor.engine.plugins import Catalog
+from doctor.model.errors import BadInput, nearest
+
+
+def _matches(name: str, globs: Iterable[str]) -> bool:
+    """A glob may name the pack, the check, or both."""
+    pack, _, check = name.partition(".")
+    return any(fnmatchcase(part, glob.lower()) for glob in globs for part in (name, pack, check))
+
+
+@dataclass(frozen=True)
+class Selection:
+    only: Sequence[str] = ()
+    skip: Sequence[str] = ()
+    require: Sequence[str] = ()
+
+    def includes(self, name: str) -> bool:
+        return not self.only or _matches(name, self.only)
+
+    def skips(self, name: str) -> bool:
+        return _matches(name, self.skip)
+
+    def requires(self, name: str) -> bool:
+        return _matches(name, self.require)
+
+    def validate(self, catalog: Catalog) -> None:
+        """A misspelt glob would otherwise turn a gate green by checking nothing."""
+        names = [*(name for pack in catalog.packs for name in pack.checks), *catalog.broken]
+        for flag, globs in ("--only", self.only), ("--skip", self.skip), ("--require", self.require):
+            for glob in globs:
+                if not any(_matches(name, [glob]) for name in names):
+                    hint = "".join(f"; did you mean {name}?" for name in nearest(glob, names, 1))
+                    raise BadInput(f"{flag} {glob} matches no check in `doctor list`{hint}")

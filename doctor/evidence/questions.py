@@ -1,0 +1,182 @@
+"""Everything that a check can ask, and the shape of each answer.
+
+Bundles store a question by its class name and fields. So neither is ever renamed, and a new field has a default.
+"""
+
+from typing import Any, ClassVar, Generic, TypeVar
+
+from msgspec import Raw, Struct
+
+from doctor.evidence.descriptions import Certificate, Identity
+from doctor.evidence.failure import Failure
+from doctor.evidence.target import Address
+
+AnswerT = TypeVar("AnswerT")
+
+
+class Question(Struct, Generic[AnswerT], frozen=True, omit_defaults=True):
+    answer_type: ClassVar[Any]
+
+
+class Answer(Struct, frozen=True, omit_defaults=True):
+    pass
+
+
+class Route(Struct, frozen=True, omit_defaults=True):
+    """A way to a cluster's API: directly, or under a path of another target's API."""
+
+    cluster: str
+    name: str = "direct"
+    through: str | None = None
+    prefix: str = ""
+
+
+class Resource(Struct, frozen=True):
+    group: str
+    version: str
+    plural: str
+    kind: str
+
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/{self.version}" if self.group else self.version
+
+    def __str__(self) -> str:
+        return f"{self.plural}.{self.group}" if self.group else self.plural
+
+
+class SecretKey(Struct, frozen=True):
+    """Names a credential. Only the live source reads it."""
+
+    cluster: str
+    namespace: str
+    name: str
+    key: str
+
+
+class Objects(Answer, frozen=True):
+    items: list[Raw]
+    """Redacted, compact JSON."""
+    gap: Failure | None = None
+    """Why the list may be short."""
+
+
+class ListObjects(Question[Objects], frozen=True):
+    answer_type = Objects
+    route: Route
+    resource: Resource
+    namespace: str | None = None
+    labels: tuple[tuple[str, str], ...] = ()
+    metadata_only: bool = False
+
+
+class GetObject(Question[Objects], frozen=True):
+    """Answered with the object, or with none when the API says that it does not exist."""
+
+    answer_type = Objects
+    route: Route
+    resource: Resource
+    name: str
+    namespace: str | None = None
+
+
+class PodLog(Question[str], frozen=True):
+    """The end of a container's log, each line led by the kubelet's timestamp."""
+
+    answer_type = str
+    route: Route
+    namespace: str
+    pod: str
+    container: str
+    previous: bool = False
+
+
+class HttpAnswer(Answer, frozen=True):
+    status: int
+    body: str = ""
+    content_type: str = ""
+    location: str = ""
+    clock_offset: float | None = None
+    """Seconds by which the server's Date header is ahead of this machine."""
+
+
+class HttpGet(Question[HttpAnswer], frozen=True):
+    """A GET of a path that is no object, with the target's credentials. Any status is an answer."""
+
+    answer_type = HttpAnswer
+    route: Route
+    path: str
+    sample: int = 0
+
+
+class Credentials(Question[Identity], frozen=True):
+    """What a target logs in with, once its exec plugin has run."""
+
+    answer_type = Identity
+    cluster: str
+
+
+class Resolve(Question[list[str]], frozen=True):
+    answer_type = list[str]
+    host: str
+
+
+class Connect(Question[str], frozen=True):
+    """Opens a TCP connection the way that target `like` would, through its proxy. Answered with the peer."""
+
+    answer_type = str
+    address: Address
+    like: str
+
+
+class Served(Answer, frozen=True):
+    chain: tuple[Certificate, ...]
+    protocol: str = ""
+    error: str = ""
+    """What ended the exchange after the certificate was seen, such as an alert that demands a client certificate."""
+    clock_offset: float | None = None
+
+
+class Handshake(Question[Served], frozen=True):
+    """An unverified TLS handshake with no credentials, to see what a server presents."""
+
+    answer_type = Served
+    address: Address
+    server_name: str
+    like: str
+    sample: int = 0
+
+
+class Signed(Question[bool], frozen=True):
+    """Did the key of one certificate sign the other? Both are named by fingerprint."""
+
+    answer_type = bool
+    certificate: str
+    issuer: str
+
+
+class EtcdState(Answer, frozen=True):
+    version: str
+    member_id: int
+    leader_id: int
+    db_size: int
+    db_size_in_use: int = 0
+    members: tuple[str, ...] = ()
+    alarms: tuple[str, ...] = ()
+
+
+class EtcdLogin(Struct, frozen=True):
+    authority: SecretKey
+    certificate: SecretKey
+    key: SecretKey
+
+
+class EtcdStatus(Question[EtcdState], frozen=True):
+    """Asks etcd at `url` about itself: through a port-forward when a pod is named, otherwise from here."""
+
+    answer_type = EtcdState
+    cluster: str
+    url: str
+    namespace: str | None = None
+    pod: str | None = None
+    login: EtcdLogin | None = None

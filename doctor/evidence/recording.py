@@ -1,0 +1,126 @@
+"""The answers of a run. A live run fills one, a bundle stores one, and checks read from nothing else."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+from doctor.evidence.failure import Failure
+from doctor.evidence.questions import GetObject, ListObjects, Objects, Question, Resource, Route
+from doctor.evidence.target import Options, Target
+
+
+class Entry(Struct, omit_defaults=True):
+    """One question and what came of it. For lists and gets it notes only that they were answered."""
+
+    question: str
+    fields: dict[str, Any]
+    answer: Any = None
+    failure: Failure | None = None
+    gap: Failure | None = None
+    file: str | None = None
+    """Where a bundle keeps a long text answer."""
+
+
+class Collection(Struct, frozen=True):
+    cluster: str
+    route: str
+    resource: Resource
+    metadata_only: bool = False
+
+
+class _Name(Struct):
+    name: str
+    namespace: str | None = None
+    labels: dict[str, str] | None = None
+
+
+class _Named(Struct):
+    metadata: _Name
+
+
+_decode_name = msgspec.json.Decoder(_Named).decode
+
+
+def _key(question: str, fields: object) -> bytes:
+    return msgspec.json.encode([question, fields], order="sorted")
+
+
+def _collection(route: Route, resource: Resource, metadata_only: bool = False) -> Collection:
+    return Collection(route.cluster, route.name, resource, metadata_only)
+
+
+@dataclass
+class Recording:
+    observed_at: datetime
+    targets: dict[str, Target]
+    options: Options = field(default_factory=Options)
+    label: str | None = None
+    """Says what this is a recording of, when it is replayed."""
+    stored_credentials_used: list[str] = field(default_factory=list)
+    entries: dict[bytes, Entry] = field(default_factory=dict)
+    objects: dict[Collection, dict[tuple[str, str], Raw]] = field(default_factory=dict)
+
+    def add_entry(self, entry: Entry) -> None:
+        self.entries[_key(entry.question, entry.fields)] = entry
+
+    def add_objects(self, collection: Collection, items: list[Raw]) -> None:
+        """The first version of an object stands, so that every check and every replay sees the same one."""
+        known = self.objects.setdefault(collection, {})
+        for item in items:
+            metadata = _decode_name(item).metadata
+            known.setdefault((metadata.namespace or "", metadata.name), item)
+
+    def remember(self, question: Question[Any], outcome: object) -> None:
+        entry = Entry(type(question).__name__, msgspec.to_builtins(question))
+        if isinstance(outcome, Failure):
+            entry.failure = outcome
+        elif isinstance(question, ListObjects | GetObject) and isinstance(outcome, Objects):
+            metadata_only = isinstance(question, ListObjects) and question.metadata_only
+            self.add_objects(_collection(question.route, question.resource, metadata_only), outcome.items)
+            entry.gap = outcome.gap
+        else:
+            entry.answer = msgspec.to_builtins(outcome)
+        self.add_entry(entry)
+
+    def recall(self, question: Question[Any]) -> Any:
+        """The answer, the Failure, or None when nothing recorded settles the question."""
+        entry = self._entry(question)
+        if entry and entry.failure:
+            return entry.failure
+        if isinstance(question, ListObjects):
+            return self._list(question, entry)
+        if isinstance(question, GetObject):
+            return self._get(question, entry)
+        return entry and msgspec.convert(entry.answer, question.answer_type)
+
+    def _entry(self, question: Question[Any]) -> Entry | None:
+        return self.entries.get(_key(type(question).__name__, question))
+
+    def _complete_list(self, question: ListObjects) -> ListObjects | None:
+        """A list that was read to its end and holds all that `question` asks for."""
+        for metadata_only in dict.fromkeys([question.metadata_only, False]):
+            for namespace in dict.fromkeys([question.namespace, None]):
+                wider = ListObjects(question.route, question.resource, namespace, metadata_only=metadata_only)
+                if (entry := self._entry(wider)) and not entry.failure and not entry.gap:
+                    return wider
+        return None
+
+    def _list(self, question: ListObjects, entry: Entry | None) -> Objects | None:
+        answered = question if entry else self._complete_list(question)
+        if not answered:
+            return None
+        known = self.objects.get(_collection(question.route, question.resource, answered.metadata_only), {})
+        items = [known[name] for name in sorted(known) if question.namespace in (None, name[0])]
+        if wanted := set(question.labels):
+            items = [item for item in items if wanted <= (_decode_name(item).metadata.labels or {}).items()]
+        return Objects(items, entry.gap if entry else None)
+
+    def _get(self, question: GetObject, entry: Entry | None) -> Objects | None:
+        known = self.objects.get(_collection(question.route, question.resource), {})
+        if (item := known.get((question.namespace or "", question.name))) is not None:
+            return Objects([item])
+        is_absent = entry or self._complete_list(ListObjects(question.route, question.resource, question.namespace))
+        return Objects([]) if is_absent else None

@@ -1,0 +1,105 @@
+"""Whether pods work right now, and what their logs say."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from doctor.evidence.evidence import Evidence, derived
+from doctor.evidence.questions import PodLog, Route
+from doctor.kube.cluster import cluster_time
+from doctor.kube.component import Component, pods_of
+from doctor.kube.types import ContainerStatus, Pod, StateDetail
+from doctor.model.finding import Link, Quote
+
+_TIMESTAMP = re.compile(r"(\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:\d\d)) ")
+_KLOG_PREFIX = re.compile(r"[IWEF]\d{4} [\d:.]+\s+\d+ \S+\] ")
+_SHORT_LIFE = timedelta(minutes=3)
+_MARGIN = timedelta(seconds=5)
+
+
+@dataclass(frozen=True)
+class LogLine:
+    time: datetime | None
+    text: str
+    source: str
+    cluster: str
+
+    def quote(self) -> Quote:
+        return Quote(self.source, self.cluster, _KLOG_PREFIX.sub("", self.text).strip())
+
+
+@dataclass(eq=False)
+class Crash:
+    pod: Pod
+    status: ContainerStatus
+    ended: StateDetail
+    is_certain: bool
+    """False while a restarted container runs, but has not yet outlived its last attempt."""
+
+
+def crash_of(pod: Pod, now: datetime) -> Crash | None:
+    """The container that keeps failing. Between crashes its pod is Running and, with no probe, even Ready."""
+    probed = {container.name for container in pod.spec.containers if container.readiness_probe}
+    for status in *pod.status.init_container_statuses, *pod.status.container_statuses:
+        state, ended = status.state, status.state.terminated or status.last_state.terminated
+        is_finished_init = (
+            status in pod.status.init_container_statuses and state.terminated and not state.terminated.exit_code
+        )
+        if is_finished_init:
+            continue
+        if state.waiting and state.waiting.reason in ("CrashLoopBackOff", "RunContainerError"):
+            return Crash(pod, status, ended or state.waiting, True)
+        if state.terminated and status.restart_count:
+            return Crash(pod, status, state.terminated, True)
+        if not (state.running and ended and ended.exit_code and ended.started_at and ended.finished_at):
+            continue
+        life, uptime = ended.finished_at - ended.started_at, now - (state.running.started_at or now)
+        if life < _SHORT_LIFE and uptime < life + _MARGIN and not (status.ready and status.name in probed):
+            return Crash(pod, status, ended, not status.ready and status.restart_count > 1)
+    return None
+
+
+@derived
+async def serving_pods(see: Evidence, component: Component) -> list[Pod]:
+    now = await cluster_time(see, component.cluster)
+    return [pod for pod in await pods_of(see, component) if pod.status.is_true("Ready") and not crash_of(pod, now)]
+
+
+async def outage_links(see: Evidence, component: Component) -> list[Link]:
+    """Links to whatever keeps the component down. There are none while one of its pods serves."""
+    return [] if await serving_pods(see, component) else [Link("pod.*", component.subject)]
+
+
+async def log_lines(see: Evidence, pod: Pod, container: str, previous: bool = False) -> list[LogLine]:
+    log = await see.ask(PodLog(Route(pod.read_from), pod.namespace, pod.name, container, previous))
+    source = f"{'previous ' if previous else ''}log of {pod.name}"
+    lines = []
+    for line in log.splitlines():
+        stamp = _TIMESTAMP.match(line)
+        try:
+            time = datetime.fromisoformat(stamp[1]) if stamp else None
+        except ValueError:
+            time = None
+        lines.append(LogLine(time, line[stamp.end() if stamp else 0 :], source, pod.read_from))
+    return lines
+
+
+async def crash_log(see: Evidence, crash: Crash) -> list[LogLine]:
+    """The log of the attempt that failed. The kubelet may have just replaced one, so the other is the fallback."""
+    previous = not crash.status.state.terminated
+    lines = await see.optional(log_lines(see, crash.pod, crash.status.name, previous))
+    return lines or await log_lines(see, crash.pod, crash.status.name, not previous)
+
+
+@derived
+async def recent_log(see: Evidence, component: Component) -> list[LogLine]:
+    """What still bears on the present: a crashing pod's last attempt, and a running pod's last minute."""
+    now = await cluster_time(see, component.cluster)
+    lines: list[LogLine] = []
+    for pod in (await pods_of(see, component))[:5]:
+        if crash := crash_of(pod, now):
+            lines += await crash_log(see, crash)
+        elif any(status.state.running for status in pod.status.container_statuses):
+            current = await log_lines(see, pod, component.container.name)
+            lines += [line for line in current if not line.time or now - line.time < timedelta(minutes=1)]
+    return lines

@@ -1,0 +1,136 @@
+"""A logged-in connection to one Kubernetes API server."""
+
+import asyncio
+from base64 import b64encode
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from doctor.evidence.describe import Describer
+from doctor.evidence.descriptions import Identity
+from doctor.evidence.failure import Failure, FailureKind, Unavailable, unavailable
+from doctor.evidence.questions import Route
+from doctor.evidence.target import Address, DefectKind
+from doctor.live.exec_plugin import run_plugin
+from doctor.live.http import MAX_CONNECTIONS, Headers, Http, Response
+from doctor.live.login import Login
+from doctor.live.proxies import choose_proxy
+from doctor.live.tls_context import client_context
+
+_KIND_BY_STATUS = {401: FailureKind.UNAUTHORIZED, 403: FailureKind.FORBIDDEN, 404: FailureKind.NOT_SERVED}
+_RETRIES = 2
+
+
+@dataclass
+class _Lane:
+    """The requests on one route. A dead route fails at once, and holds up no other."""
+
+    slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_CONNECTIONS))
+    has_answered: bool = False
+    dead: Failure | None = None
+
+
+@dataclass
+class Traffic:
+    requests: list[tuple[str, str, str]] = field(default_factory=list)
+    """Target, method and path of each request."""
+    received: Counter[str] = field(default_factory=Counter)
+
+
+class Api:
+    def __init__(
+        self, login: Login, describe: Describer, traffic: Traffic, probe_timeout: float, plugin_timeout: float
+    ) -> None:
+        self.login = login
+        self._describe, self._traffic = describe, traffic
+        self._probe_timeout, self._plugin_timeout = probe_timeout, plugin_timeout
+        self._lanes: dict[Route, _Lane] = defaultdict(_Lane)
+        self._identity: asyncio.Task[Identity] | None = None
+        self._http: Http | None = None
+
+    async def identity(self) -> Identity:
+        """Runs the exec plugin, once. A plugin that fails never means an anonymous request."""
+        self._identity = self._identity or asyncio.create_task(self._log_in())
+        return await asyncio.shield(self._identity)
+
+    async def connection(self) -> Http:
+        await self.identity()
+        self._http = self._http or self._connect()
+        return self._http
+
+    async def request(
+        self, route: Route, path: str, *, method: str = "GET", headers: Headers = (), json: object = None
+    ) -> Response:
+        http, lane, cluster = await self.connection(), self._lanes[route], self.login.target.cluster
+        async with lane.slots:
+            for retries_left in range(_RETRIES, -1, -1):
+                if lane.dead:
+                    raise Unavailable(lane.dead)
+                self._traffic.requests.append((cluster, method, route.prefix + path))
+                try:
+                    response = await http.request(method, route.prefix + path, headers=headers, json=json)
+                except Unavailable as error:
+                    # One stalled resource, such as a hung aggregated API, does not condemn a route that answers.
+                    is_silent = error.failure.kind is FailureKind.TIMEOUT and not lane.has_answered
+                    if is_silent or error.failure.kind is FailureKind.CONNECT_TIMEOUT:
+                        lane.dead = error.failure
+                    raise
+                lane.has_answered = True
+                self._traffic.received[cluster] += len(response.body)
+                pause = response.headers.get("retry-after", "")
+                if not (response.status == 429 and retries_left and pause.isdecimal()):
+                    break
+                if float(pause) > self._probe_timeout:
+                    break
+                await asyncio.sleep(float(pause))
+        return response
+
+    async def close(self) -> None:
+        if self._identity:
+            self._identity.cancel()
+            await asyncio.gather(self._identity, return_exceptions=True)
+        if self._http:
+            await self._http.close()
+
+    async def _log_in(self) -> Identity:
+        login = self.login
+        for defect in login.target.defects:
+            if defect.kind is not DefectKind.LISTED_FILE_MISSING:
+                raise unavailable(FailureKind.KUBECONFIG, f"{defect.file}: {defect.field} {defect.detail}")
+        if not login.plugin:
+            return login.target.identity
+        issued = await run_plugin(login.plugin, login, self._plugin_timeout)
+        login.token = issued.token
+        login.certificate, login.key = issued.client_certificate_data.encode(), issued.client_key_data.encode()
+        return self._describe.identity(login.certificate, login.key, login.token)
+
+    def _connect(self) -> Http:
+        login, target = self.login, self.login.target
+        scheme = login.server.partition(":")[0]
+        headers = []
+        # Like kubectl, send no credential in the clear.
+        if scheme == "https":
+            headers = [*login.impersonation]
+            if login.token:
+                headers.append(("Authorization", f"Bearer {login.token}"))
+            elif login.basic_auth:
+                headers.append(("Authorization", f"Basic {b64encode(':'.join(login.basic_auth).encode()).decode()}"))
+        context = client_context(
+            login.authority, login.certificate, login.key, server_name=target.tls_server_name, insecure=target.insecure
+        )
+        address = Address.parse(login.server)
+        proxy = choose_proxy(login.proxy_url, address, scheme)[0] if address else ""
+        return Http(login.server, context, self._probe_timeout, headers=headers, proxy=proxy)
+
+
+def refusal(response: Response, what: object) -> Unavailable:
+    """The failure that a status other than success stands for, in the API's own words where it gave any."""
+    try:
+        message = str(msgspec.json.decode(response.body, type=dict[str, Any])["message"])
+    except (ValueError, KeyError, RecursionError):
+        is_page = response.body.lstrip().startswith(b"<")
+        message = "an HTML page" if is_page else " ".join(response.body[:2000].decode(errors="replace").split())
+    kind = _KIND_BY_STATUS.get(response.status, FailureKind.HTTP)
+    return unavailable(kind, f"{what}: HTTP {response.status}: {message}".removesuffix(": "), response.status)

@@ -1,0 +1,131 @@
+"""Reads API objects and logs, and redacts them before anything else sees them."""
+
+import asyncio
+from collections.abc import Iterable
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import msgspec
+from msgspec import Raw
+from msgspec.structs import replace
+
+from doctor.evidence.failure import FailureKind, Unavailable, unavailable
+from doctor.evidence.questions import GetObject, ListObjects, Objects, PodLog, Resource
+from doctor.evidence.redact import Redactor
+from doctor.live.api import Api, refusal
+
+PAGE_SIZE = 500
+# A CRD's schema can weigh a megabyte.
+CRD_PAGE_SIZE = 50
+MAX_OBJECTS = 500_000
+LOG_LINES = 300
+LOG_BYTES = 1 << 20
+LOG_LINE_LENGTH = 4000
+
+_JSON = [("Accept", "application/json")]
+_METADATA = [("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json")]
+
+
+class _PageMetadata(msgspec.Struct):
+    continue_token: str | None = msgspec.field(default=None, name="continue")
+
+
+class _Page(msgspec.Struct):
+    items: list[Raw] | None
+    metadata: _PageMetadata | None = None
+
+
+class _Name(msgspec.Struct):
+    name: str
+    namespace: str | None = None
+    labels: dict[str, str] | None = None
+
+
+def _segment(name: str) -> str:
+    """Names come from cluster objects, and must not be able to steer the request to another path."""
+    if name in ("", ".", ".."):
+        raise unavailable(FailureKind.GARBLED, f"{name!r} is not a name")
+    return quote(name, safe="")
+
+
+def _path(resource: Resource, namespace: str | None) -> str:
+    root = f"/apis/{_segment(resource.group)}" if resource.group else "/api"
+    scope = f"/namespaces/{_segment(namespace)}" if namespace else ""
+    return f"{root}/{_segment(resource.version)}{scope}/{_segment(resource.plural)}"
+
+
+def _redacted(raw: bytes | Raw, resource: Resource, redact: Redactor, metadata_only: bool = False) -> Raw:
+    try:
+        decoded = msgspec.json.decode(raw, type=dict[str, Any])
+        msgspec.convert(decoded["metadata"], _Name)
+        kept = {"metadata": decoded["metadata"]} if metadata_only else decoded
+        typed = kept | {"apiVersion": resource.api_version, "kind": resource.kind}
+        return Raw(msgspec.json.encode(redact(resource, typed)))
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        raise unavailable(FailureKind.GARBLED, f"{resource}: the answer is not a Kubernetes object") from None
+
+
+async def get_object(api: Api, question: GetObject, redact: Redactor) -> Objects:
+    resource = question.resource
+    path = f"{_path(resource, question.namespace)}/{_segment(question.name)}"
+    response = await api.request(question.route, path, headers=_JSON)
+    if response.status == 200:
+        return Objects([_redacted(response.body, resource, redact)])
+    error = refusal(response, f"get {resource} {question.name}")
+    # A 404 that does not name the object comes from a missing API, or from something that is no API server.
+    if response.status == 404 and f'"{question.name}" not found' in error.failure.detail:
+        return Objects([])
+    raise error
+
+
+async def list_objects(api: Api, question: ListObjects, redact: Redactor, known_namespaces: Iterable[str]) -> Objects:
+    try:
+        return Objects(await _all_pages(api, question, redact))
+    except Unavailable as error:
+        if question.namespace or "at the cluster scope" not in error.failure.detail:
+            raise
+        lists = (_all_pages(api, replace(question, namespace=name), redact) for name in known_namespaces)
+        readable = [items for items in await asyncio.gather(*lists, return_exceptions=True) if isinstance(items, list)]
+        if not readable:
+            raise
+        gap = replace(error.failure, cluster=question.route.cluster)
+        return Objects([item for items in readable for item in items], gap)
+
+
+async def _all_pages(api: Api, question: ListObjects, redact: Redactor) -> list[Raw]:
+    resource = question.resource
+    query = {"limit": str(CRD_PAGE_SIZE if resource.plural == "customresourcedefinitions" else PAGE_SIZE)}
+    if question.labels:
+        query["labelSelector"] = ",".join(f"{key}={value}" for key, value in question.labels)
+    items: list[Raw] = []
+    may_restart = True
+    while len(items) <= MAX_OBJECTS:
+        path = f"{_path(resource, question.namespace)}?{urlencode(query)}"
+        response = await api.request(question.route, path, headers=_METADATA if question.metadata_only else _JSON)
+        if response.status == 410 and may_restart and query.pop("continue", ""):
+            items, may_restart = [], False
+            continue
+        if response.status != 200:
+            raise refusal(response, f"list {resource}")
+        try:
+            page = msgspec.json.decode(response.body, type=_Page)
+        except (ValueError, RecursionError):
+            raise unavailable(FailureKind.GARBLED, f"list {resource}: the answer is not a Kubernetes list") from None
+        items += [_redacted(item, resource, redact, question.metadata_only) for item in page.items or ()]
+        if not (token := page.metadata and page.metadata.continue_token):
+            return items
+        if token == query.get("continue"):
+            raise unavailable(FailureKind.GARBLED, f"list {resource}: the server repeats one page")
+        query["continue"] = token
+    raise unavailable(FailureKind.TOO_LARGE, f"list {resource}: more than the limit of {MAX_OBJECTS} objects")
+
+
+async def read_log(api: Api, question: PodLog) -> str:
+    query = {"container": question.container, "tailLines": LOG_LINES, "limitBytes": LOG_BYTES, "timestamps": "true"}
+    path = f"/api/v1/namespaces/{_segment(question.namespace)}/pods/{_segment(question.pod)}/log?{urlencode(query)}"
+    response = await api.request(question.route, path + ("&previous=true" if question.previous else ""))
+    # The kubelet reports a log that was just rotated away as a successful one-line log.
+    if response.status != 200 or response.body.startswith(b"unable to retrieve container logs"):
+        raise refusal(response, f"log of {question.pod}")
+    lines = response.body[:LOG_BYTES].decode(errors="replace").splitlines()
+    return "\n".join(line[:LOG_LINE_LENGTH] for line in lines[-LOG_LINES:])

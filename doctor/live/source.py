@@ -1,0 +1,203 @@
+"""Answers questions from the real world. Everything that leaves here is redacted."""
+
+import asyncio
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from functools import singledispatchmethod
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import msgspec
+from msgspec.structs import replace
+
+from doctor.evidence import questions
+from doctor.evidence.describe import Describer, decode_base64
+from doctor.evidence.descriptions import Identity, is_ip
+from doctor.evidence.failure import FailureKind, Unavailable, unavailable
+from doctor.evidence.questions import Question, Route, SecretKey
+from doctor.evidence.redact import Redactor
+from doctor.evidence.scrub import Scrubber
+from doctor.evidence.target import Address, Options
+from doctor.live import names, objects, probes
+from doctor.live.api import Api, Traffic, refusal
+from doctor.live.etcd import etcd_state
+from doctor.live.guard import is_local, reason_not_to_dial
+from doctor.live.http import Http
+from doctor.live.login import Login
+from doctor.live.proxies import choose_proxy, is_loopback
+from doctor.live.tls_context import client_context
+from doctor.text import shorten
+
+T = TypeVar("T")
+
+MAX_BODY_CHARACTERS = 1 << 20
+_USUAL_NAMESPACES = ("kube-system", "karmada-system", "karmada-cluster")
+
+
+class _SecretData(msgspec.Struct):
+    data: dict[str, str] = {}
+
+
+class LiveSource:
+    def __init__(
+        self,
+        logins: Sequence[Login],
+        scrub: Scrubber,
+        describe: Describer,
+        *,
+        safe_paths: Mapping[str, Iterable[str]],
+        options: Options,
+        probe_timeout: float,
+        plugin_timeout: float,
+    ) -> None:
+        self.traffic = Traffic()
+        self.stored_credentials_used: list[str] = []
+        self._scrub, self._describe, self._redact = scrub, describe, Redactor(scrub, describe, safe_paths)
+        self._options, self._timeout = options, probe_timeout
+        self._apis = {
+            login.target.cluster: Api(login, describe, self.traffic, probe_timeout, plugin_timeout) for login in logins
+        }
+        given = [*(login.server for login in logins), options.external_address or ""]
+        self._given_hosts = {address.host for url in given if (address := Address.parse(url))}
+
+    async def answer(self, question: Question[T]) -> T:
+        try:
+            answer: T = await self._answer(question)
+        except Unavailable as error:
+            raise Unavailable(replace(error.failure, detail=shorten(self._scrub(error.failure.detail), 1000))) from None
+        return answer
+
+    async def close(self) -> None:
+        await asyncio.gather(*(api.close() for api in self._apis.values()))
+
+    def _api(self, where: Route | str) -> Api:
+        cluster = where if isinstance(where, str) else where.through or where.cluster
+        if cluster not in self._apis:
+            raise unavailable(FailureKind.NOT_COLLECTED, f"no kubeconfig was given for {cluster}")
+        return self._apis[cluster]
+
+    @singledispatchmethod
+    async def _answer(self, question: object) -> Any:
+        raise unavailable(FailureKind.NOT_COLLECTED, f"nothing answers a {type(question).__name__}")
+
+    @_answer.register
+    async def _list(self, question: questions.ListObjects) -> questions.Objects:
+        api = self._api(question.route)
+        namespaces = dict.fromkeys([*_USUAL_NAMESPACES, api.login.target.namespace or "default"])
+        listed = await objects.list_objects(api, question, self._redact, namespaces)
+        return replace(listed, gap=listed.gap and replace(listed.gap, detail=self._scrub(listed.gap.detail)))
+
+    @_answer.register
+    async def _get(self, question: questions.GetObject) -> questions.Objects:
+        return await objects.get_object(self._api(question.route), question, self._redact)
+
+    @_answer.register
+    async def _log(self, question: questions.PodLog) -> str:
+        return self._scrub(await objects.read_log(self._api(question.route), question))
+
+    @_answer.register
+    async def _http_get(self, question: questions.HttpGet) -> questions.HttpAnswer:
+        api = self._api(question.route)
+        response = await api.request(question.route, question.path)
+        # Objects are redacted by kind, which a raw path would bypass; and a bare URL may serve anything.
+        is_safe = response.status != 200 or (api.login.target.is_api and b'"metadata"' not in response.body)
+        return questions.HttpAnswer(
+            status=response.status,
+            body=self._scrub(response.body[:MAX_BODY_CHARACTERS].decode(errors="replace")) if is_safe else "",
+            content_type=self._scrub(response.headers.get("content-type", "")),
+            location=self._scrub(response.headers.get("location", "").partition("?")[0]),
+            clock_offset=response.clock_offset,
+        )
+
+    @_answer.register
+    async def _credentials(self, question: questions.Credentials) -> Identity:
+        return await self._api(question.cluster).identity()
+
+    @_answer.register
+    async def _resolve(self, question: questions.Resolve) -> list[str]:
+        return await names.resolve(question.host, self._timeout)
+
+    @_answer.register
+    async def _connect(self, question: questions.Connect) -> str:
+        async with await self._dial(question.address, question.like) as (_, writer):
+            return str(Address(*(writer.get_extra_info("peername") or ("", 0))[:2]))
+
+    @_answer.register
+    async def _handshake(self, question: questions.Handshake) -> questions.Served:
+        async with await self._dial(question.address, question.like) as streams:
+            return await probes.handshake(
+                streams, question.address, question.server_name, self._describe, self._timeout
+            )
+
+    @_answer.register
+    async def _signed(self, question: questions.Signed) -> bool:
+        return self._describe.signed(question.certificate, question.issuer)
+
+    @_answer.register
+    async def _etcd_status(self, question: questions.EtcdStatus) -> questions.EtcdState:
+        from doctor.live.port_forward import port_forward
+
+        if not (address := Address.parse(question.url)):
+            raise unavailable(FailureKind.GARBLED, f"{question.url} is not a URL")
+        scheme = "http" if question.url.startswith("http://") else "https"
+        if question.namespace and question.pod:
+            api = self._api(question.cluster)
+            async with port_forward(api, question.namespace, question.pod, address.port) as forward:
+                try:
+                    return await self._ask_etcd(question, f"{scheme}://{address}", address, forward.socket_path)
+                except Unavailable as error:
+                    raise forward.failure or error from None
+        async with await self._dial(address, question.cluster, use_proxy=False) as (_, writer):
+            reached = Address(writer.get_extra_info("peername")[0], address.port)
+        return await self._ask_etcd(question, f"{scheme}://{reached}", address)
+
+    async def _ask_etcd(
+        self, question: questions.EtcdStatus, url: str, named: Address, unix_socket: str | None = None
+    ) -> questions.EtcdState:
+        if login := question.login if url.startswith("https") else None:
+            authority, certificate, key = await self._stored(login.authority, login.certificate, login.key)
+            context = client_context(authority, certificate, key, server_name=named.host)
+            self.stored_credentials_used.append(
+                f"{login.key.key} of Secret {login.key.namespace}/{login.key.name}, for the status of etcd at {named}"
+            )
+        else:
+            context = client_context(b"", insecure=True)
+        http = Http(url, context, self._timeout, unix_socket=unix_socket)
+        try:
+            return await etcd_state(http)
+        finally:
+            await http.close()
+
+    async def _stored(self, *references: SecretKey) -> list[bytes]:
+        """The raw values of Secret keys. None of them is ever empty."""
+        if not self._options.stored_credentials:
+            raise unavailable(FailureKind.NOT_DIALLED, "needs a stored credential, and --no-stored-credentials is set")
+        values = []
+        for reference in references:
+            path = f"/api/v1/namespaces/{quote(reference.namespace, safe='')}/secrets/{quote(reference.name, safe='')}"
+            response = await self._api(reference.cluster).request(Route(reference.cluster), path)
+            if response.status != 200:
+                raise refusal(response, f"get secrets {reference.name}")
+            try:
+                secret = msgspec.json.decode(response.body, type=_SecretData)
+            except (ValueError, RecursionError):
+                raise unavailable(FailureKind.GARBLED, f"Secret {reference.name} is garbled") from None
+            if not (value := decode_base64(secret.data.get(reference.key, ""))):
+                raise unavailable(FailureKind.NOT_FOUND, f"Secret {reference.name} has no {reference.key}")
+            values.append(value)
+        return values
+
+    async def _dial(
+        self, address: Address, like: str, use_proxy: bool = True
+    ) -> AbstractAsyncContextManager[probes.Streams]:
+        login = self._api(like).login
+        scheme = login.server.partition(":")[0]
+        proxy = choose_proxy(login.proxy_url, address, scheme)[0] if use_proxy else ""
+        # Behind a proxy the name is the proxy's to resolve, so only a literal address can be judged.
+        resolved = [] if proxy and not is_ip(address.host) else await names.resolve(address.host, self._timeout)
+        if address.host not in self._given_hosts:
+            own = login.target.address
+            target_is_local = own is not None and (is_loopback(own.host) or (is_ip(own.host) and is_local(own.host)))
+            if reason := reason_not_to_dial(resolved, target_is_local):
+                raise unavailable(FailureKind.NOT_DIALLED, f"{address} was not dialled: {reason}")
+        return probes.connected(address, resolved, proxy, self._timeout)

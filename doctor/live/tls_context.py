@@ -1,0 +1,63 @@
+"""TLS client settings that give the verdicts which kubectl gives."""
+
+import secrets
+import ssl
+import tempfile
+from typing import Any
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+
+from doctor.evidence.describe import PEM_CERTIFICATE
+from doctor.evidence.failure import FailureKind, unavailable
+
+
+class _Context(ssl.SSLContext):
+    """Verifies `server_name` in place of the dialled host. httpx's own option is lost behind a proxy."""
+
+    server_name = ""
+
+    def wrap_bio(self, *args: Any, **kwargs: Any) -> ssl.SSLObject:
+        if self.server_name:
+            kwargs["server_hostname"] = self.server_name
+        return super().wrap_bio(*args, **kwargs)
+
+
+def client_context(
+    authority: bytes, certificate: bytes = b"", key: bytes = b"", *, server_name: str = "", insecure: bool = False
+) -> ssl.SSLContext:
+    """With no `authority`, the system's roots are trusted."""
+    context = _Context(ssl.PROTOCOL_TLS_CLIENT)
+    context.server_name = server_name
+    context.verify_flags = ssl.VERIFY_X509_PARTIAL_CHAIN
+    context.hostname_checks_common_name = False
+    try:
+        if insecure:
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        elif authority:
+            context.load_verify_locations(cadata=_certificates_only(authority).decode())
+        else:
+            context.load_default_certs()
+        if certificate:
+            _load_identity(context, certificate, key)
+    except (ssl.SSLError, ValueError, TypeError, UnsupportedAlgorithm) as error:
+        reason = getattr(error, "reason", None) or "unreadable"
+        raise unavailable(FailureKind.KUBECONFIG, f"the CA, certificate or key cannot be used: {reason}") from None
+    return context
+
+
+def _certificates_only(pem: bytes) -> bytes:
+    return b"\n".join(PEM_CERTIFICATE.findall(pem)) + b"\n"
+
+
+def _load_identity(context: ssl.SSLContext, certificate: bytes, key: bytes) -> None:
+    """OpenSSL reads keys only from files, so the key is written under a password that never leaves memory."""
+    password = secrets.token_hex(32).encode()
+    parsed = serialization.load_pem_private_key(key, None, unsafe_skip_rsa_key_validation=True)
+    encrypted = parsed.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.BestAvailableEncryption(password)
+    )
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(_certificates_only(certificate) + encrypted)
+        file.flush()
+        context.load_cert_chain(file.name, password=password)

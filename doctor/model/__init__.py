@@ -1,0 +1,1 @@
+"""Plain data: what can be wrong, what was found, and the report of a run."""

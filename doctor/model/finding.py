@@ -1,0 +1,74 @@
+"""One thing that is wrong, with what proves it and what cures it."""
+
+from enum import StrEnum
+from fnmatch import fnmatchcase
+
+from msgspec import Struct
+
+from doctor.model.subject import Subject
+
+
+class Severity(StrEnum):
+    INFO = "info"
+    WARN = "warn"
+    FAIL = "fail"
+
+    @property
+    def rank(self) -> int:
+        return list(Severity).index(self)
+
+
+class Quote(Struct, frozen=True):
+    """Something that was seen: where it stands, who saw it, and what it says."""
+
+    source: str
+    vantage: str
+    text: str
+
+
+class Fix(Struct, frozen=True):
+    """The cure in words and, where one exists, as shell lines that run as printed and in order."""
+
+    text: str
+    commands: list[str] = []
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    id: str
+    code: str
+    severity: Severity
+    subject: Subject
+    summary: str
+    why: str = ""
+    evidence: list[Quote] = []
+    fix: Fix
+    caused_by: list[str] = []
+
+
+class Link(Struct, frozen=True):
+    """Picks out findings by a glob over their code and by subject. A subject with no kind means all in its cluster."""
+
+    code: str
+    subject: Subject
+    discriminator: str | None = None
+
+    def matches(self, finding: "LinkedFinding") -> bool:
+        subject = finding.subject if self.subject.kind else Subject(finding.subject.cluster)
+        is_alike = subject == self.subject and self.discriminator in (None, finding.discriminator)
+        return is_alike and fnmatchcase(finding.code, self.code)
+
+
+class Outage(Struct, frozen=True):
+    """What a fault keeps the doctor from reading: a cluster, or one API group in it."""
+
+    cluster: str
+    group: str | None = None
+
+
+class LinkedFinding(Finding, frozen=True, kw_only=True):
+    """A finding as its check yields it, with the links that the engine turns into `caused_by` and `blocked_by`."""
+
+    discriminator: str = ""
+    explained_by: tuple[Link, ...] = ()
+    explains: tuple[Link, ...] = ()
+    blocks: tuple[Outage, ...] = ()

@@ -1,0 +1,55 @@
+"""A kind of fault, declared once beside the check that finds it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from hashlib import sha256
+
+from doctor.model.finding import Finding, Fix, Link, LinkedFinding, Outage, Quote, Severity
+from doctor.model.subject import HasSubject
+
+
+@dataclass(frozen=True)
+class Problem:
+    code: str
+    """A readable `area.what-is-wrong` slug that never changes once released."""
+    _: KW_ONLY
+    severity: Severity
+    why: str
+    """The mechanism: why this state breaks something."""
+    signatures: Sequence[str] = ()
+    """Regular expressions for the error messages that this problem causes."""
+
+    def found(
+        self,
+        about: HasSubject,
+        summary: str,
+        *,
+        evidence: Iterable[Quote],
+        fix: Fix,
+        severity: Severity | None = None,
+        discriminator: str = "",
+        explained_by: Iterable[Link] = (),
+        explains: Iterable[Link] = (),
+        blocks: Iterable[Outage] = (),
+    ) -> Finding:
+        """An occurrence of this problem. `discriminator` tells apart several on one subject."""
+        subject = about.subject
+        identity = (self.code, subject.cluster, subject.group, subject.kind, subject.qualified_name, discriminator)
+        return LinkedFinding(
+            id=sha256("\0".join(identity).encode(errors="replace")).hexdigest()[:12],
+            code=self.code,
+            severity=severity or self.severity,
+            subject=subject,
+            summary=summary,
+            why=self.why,
+            evidence=list(dict.fromkeys(evidence)),
+            fix=fix,
+            discriminator=discriminator,
+            explained_by=tuple(explained_by),
+            explains=tuple(explains),
+            blocks=tuple(blocks),
+        )
+
+    def on(self, about: HasSubject, discriminator: str | None = None) -> Link:
+        """A link to this problem on that subject, whether or not it turns out to be found."""
+        return Link(self.code, about.subject, discriminator)

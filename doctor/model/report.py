@@ -1,0 +1,66 @@
+"""The outcome of a run. Its JSON form is the `-o json` contract: fields may be added, never changed."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from msgspec import Struct
+
+from doctor.model.finding import Finding, Severity
+from doctor.model.subject import Subject
+
+REPORT_SCHEMA = 1
+
+
+class Status(StrEnum):
+    PASS = "pass"
+    WARN = "warn"
+    FAIL = "fail"
+    UNKNOWN = "unknown"
+    SKIPPED = "skipped"
+
+
+class CheckResult(Struct, frozen=True, kw_only=True):
+    name: str
+    title: str = ""
+    subject: Subject
+    status: Status
+    reason: str = ""
+    blocked_by: list[str] = []
+    findings: list[str] = []
+    partial: bool = False
+    """Some of its evidence was missing. A check can find a fault and still not have seen everything."""
+    required: bool = False
+
+
+class ExaminedTarget(Struct, frozen=True):
+    cluster: str
+    server: str
+    context: str
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    schema: int = REPORT_SCHEMA
+    observed_at: datetime
+    complete: bool
+    findings: list[Finding]
+    checks: list[CheckResult]
+    version: str = ""
+    targets: list[ExaminedTarget] = []
+    recording: str | None = None
+    """What was replayed, when the run did not look at live clusters."""
+    stored_credentials_used: list[str] = []
+
+    @property
+    def root_causes(self) -> list[Finding]:
+        return [finding for finding in self.findings if not finding.caused_by]
+
+    def consequences(self, cause: Finding) -> list[Finding]:
+        """The findings that `cause` directly explains."""
+        return [finding for finding in self.findings if cause.id in finding.caused_by]
+
+    def exit_status(self, fail_on: Severity = Severity.FAIL, allow_unknown: bool = False) -> int:
+        if any(finding.severity.rank >= fail_on.rank for finding in self.findings):
+            return 1
+        if any(check.required and check.status is Status.UNKNOWN for check in self.checks):
+            return 3
+        return 0 if self.complete or allow_unknown else 3

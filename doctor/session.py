@@ -1,0 +1,132 @@
+"""From what the user named to a running diagnosis. Every front end starts here."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from doctor.engine.plugins import Catalog, load_catalog
+from doctor.engine.run import Run
+from doctor.engine.selection import Selection
+from doctor.evidence.evidence import Evidence
+from doctor.evidence.questions import Signed
+from doctor.evidence.recording import Recording
+from doctor.evidence.scrub import Scrubber
+from doctor.evidence.target import Address, Options
+from doctor.live.loop import run_loop
+from doctor.model.errors import BadInput
+from doctor.model.report import Report
+from doctor.model.subject import HOST, MAIN
+
+if TYPE_CHECKING:
+    from doctor.evidence.describe import Describer
+    from doctor.live.login import Login
+    from doctor.live.source import LiveSource
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """What to diagnose. The fields are the command line's flags."""
+
+    kubeconfig: str | None = None
+    context: str | None = None
+    host_kubeconfig: str | None = None
+    host_context: str | None = None
+    url: str | None = None
+    """A bare address, in place of a kubeconfig."""
+    ca_file: str | None = None
+    bundle: Path | None = None
+    options: Options = field(default_factory=Options)
+    selection: Selection = field(default_factory=Selection)
+    timeout: float = 60
+    probe_timeout: float = 5
+
+
+class Session:
+    """One run. Creating it reads the user's files, and raises BadInput when they are unusable."""
+
+    def __init__(
+        self,
+        request: Request,
+        observer: Callable[[Run], None] | None = None,
+        *,
+        catalog: Catalog | None = None,
+        recording: Recording | None = None,
+    ) -> None:
+        self.request = request
+        self.live: LiveSource | None = None
+        self._describe: Describer | None = None
+        catalog = catalog or load_catalog()
+        request.selection.validate(catalog)
+        if request.options.external_address and not Address.parse(request.options.external_address):
+            raise BadInput(f"--external-address {Scrubber()(request.options.external_address)}: not HOST[:PORT]")
+        self.recording = recording or (self._replay(request.bundle) if request.bundle else self._go_live(catalog))
+        self.run = Run(catalog, Evidence(self.recording, self.live), request.selection, observer)
+
+    async def diagnose(self, collect: bool = False) -> Report:
+        """With `collect`, the recording also gets what a bundle should hold, even when the run is cancelled."""
+        try:
+            return await self.run.execute(self.request.timeout, collect)
+        finally:
+            if collect and self._describe:
+                for pair in self._describe.possible_signatures():
+                    self.recording.remember(Signed(*pair), self._describe.signed(*pair))
+            if self.live:
+                await asyncio.shield(self.live.close())
+
+    def _replay(self, bundle: Path) -> Recording:
+        from msgspec.structs import replace
+
+        from doctor.bundle.read import read_bundle
+
+        request = self.request
+        if request.kubeconfig or request.context or request.host_kubeconfig or request.host_context:
+            raise BadInput("--from replays the clusters in the bundle, and takes no kubeconfig or context")
+        recording, default = read_bundle(bundle), Options()
+        given = {name: getattr(request.options, name) for name in Options.__struct_fields__}
+        changed = {name: value for name, value in given.items() if value != getattr(default, name)}
+        recording.options = replace(recording.options, **changed)
+        return recording
+
+    def _go_live(self, catalog: Catalog) -> Recording:
+        # A replay needs none of the network and cryptography libraries, which take a while to import.
+        from doctor.evidence.describe import Describer
+        from doctor.live.source import LiveSource
+
+        request, scrub = self.request, Scrubber()
+        self._describe = Describer(scrub)
+        logins = self._logins(scrub, self._describe)
+        self.live = LiveSource(
+            logins,
+            scrub,
+            self._describe,
+            safe_paths=catalog.safe_paths,
+            options=request.options,
+            probe_timeout=request.probe_timeout,
+            plugin_timeout=request.timeout / 2,
+        )
+        return Recording(
+            datetime.now(UTC).replace(microsecond=0),
+            {login.target.cluster: login.target for login in logins},
+            request.options,
+            stored_credentials_used=self.live.stored_credentials_used,
+        )
+
+    def _logins(self, scrub: Scrubber, describe: "Describer") -> "list[Login]":
+        from doctor.live.kubeconfig import load_login, url_login
+
+        request = self.request
+        if request.url is not None:
+            return [url_login(MAIN, request.url, request.ca_file, scrub, describe)]
+        logins = [load_login(MAIN, request.kubeconfig, request.context, scrub, describe)]
+        if request.host_kubeconfig or request.host_context:
+            path = request.host_kubeconfig or request.kubeconfig
+            logins.append(load_login(HOST, path, request.host_context, scrub, describe))
+        return logins
+
+
+def diagnose(request: Request) -> Report:
+    """Runs a whole diagnosis and returns its report. Raises BadInput."""
+    return run_loop(Session(request).diagnose())

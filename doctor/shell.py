@@ -1,0 +1,43 @@
+"""Shell lines built from argument lists, so that text from a cluster is quoted exactly once."""
+
+import shlex
+
+
+class Shell(str):
+    """Text that is already valid shell, and is not quoted again."""
+
+
+def _quote(word: str) -> str:
+    if isinstance(word, Shell):
+        return word
+    if word.isprintable():
+        return shlex.quote(word)
+    # A line break or escape sequence must neither split the printed line nor reach the terminal.
+    return "$'" + "".join(f"\\x{byte:02x}" for byte in word.encode(errors="replace")) + "'"
+
+
+def command(*words: str) -> Shell:
+    return Shell(" ".join(map(_quote, words)))
+
+
+def concat(*parts: str) -> Shell:
+    """One word made of several parts, such as literal text around a variable."""
+    return Shell("".join(map(_quote, parts)))
+
+
+def pipeline(*commands: Shell) -> Shell:
+    return Shell(" | ".join(commands))
+
+
+def all_of(*commands: Shell) -> Shell:
+    """Runs each command only if the one before it succeeded."""
+    return Shell(" && ".join(commands))
+
+
+def output_of(line: Shell) -> Shell:
+    return Shell(f'"$({line})"')
+
+
+def variable(name: str) -> Shell:
+    """A value that the user has to supply. The shell stops with its name when it is unset."""
+    return Shell(f'"${{{name}:?}}"')
