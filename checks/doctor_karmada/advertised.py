@@ -117,7 +117,8 @@ async def advertised_address_is_usable(see: Evidence) -> AsyncIterator[Finding]:
         if any(entry.address == advertised.host for node in nodes for entry in node.status.addresses):
             yield ADVERTISED_WRONG.found(
                 info,
-                f"Karmada advertises port {advertised.port}, but the host exposes it on {listing(map(str, exposure[0]))}",
+                f"Karmada advertises port {advertised.port}, but the host exposes it on "
+                f"{listing(map(str, exposure[0]))}",
                 evidence=[*evidence, *exposure[1]],
                 fix=_readvertise(see, info, Address(advertised.host, exposure[0][-1])),
             )

@@ -124,7 +124,8 @@ async def cluster_api_is_registered(see: Evidence) -> AsyncIterator[Finding]:
         f"Karmada has no APIService {_CLUSTER_API}, and so no Clusters",
         evidence=[Quote(f"APIService {_CLUSTER_API}", karmada, "not found")],
         fix=Fix(
-            "Install karmada-aggregated-apiserver. If it runs, give --host-kubeconfig for the commands that register it."
+            "Install karmada-aggregated-apiserver. If it runs, give --host-kubeconfig for the "
+            "commands that register it."
         ),
         blocks=[Outage(karmada, "cluster.karmada.io")],
     )

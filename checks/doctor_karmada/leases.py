@@ -80,9 +80,10 @@ async def leaders_renew_their_leases(leader: _Leader, see: Evidence) -> AsyncIte
         started = [pod.metadata.creation_timestamp for pod in await kube.pods_of(see, component)]
         if any(time and now - time < allowed for time in started):
             severity = Severity.INFO
+    since = f" for {duration(now - renewed)}" if renewed else ""
     yield LEASE_STALE.found(
         subject,
-        f"{leader.program} has had no leader{f' for {duration(now - renewed)}' if renewed else ''}: {_WHAT_STOPS[leader.program]}",
+        f"{leader.program} has had no leader{since}: {_WHAT_STOPS[leader.program]}",
         evidence=evidence,
         fix=fix,
         severity=severity or (Severity.WARN if leader.program == "karmada-descheduler" else None),

@@ -153,7 +153,8 @@ async def endpoint_tcp(target: Target, see: Evidence) -> AsyncIterator[Finding]:
         fix = Fix(f"Repair the proxy or its login or, if the server can be reached without it, {bypass}.")
     elif failure.kind is FailureKind.REFUSED:
         problem, summary = REFUSED, f"{address} refuses connections"
-        fix = Fix(f"Check the port, and that the server runs and listens on {address.host}.")
+        hint = " If it runs as pods, give --host-kubeconfig." if target.is_api and HOST not in see.targets else ""
+        fix = Fix(f"Check the port, and that the server runs and listens on {address.host}.{hint}")
     elif failure.kind is FailureKind.CONNECT_TIMEOUT:
         problem, summary = FILTERED, f"{address} does not answer: a firewall drops the packets, or the machine is off"
         fix = Fix(f"Open TCP port {address.port} to this machine in every firewall and security group on the way.")
@@ -322,7 +323,8 @@ async def endpoint_clock(target: Target, see: Evidence) -> AsyncIterator[Finding
     if abs(skew := timedelta(seconds=offset)) > MOST_SKEW:
         yield CLOCK_SKEW.found(
             target,
-            f"The clock of {target.address} is {duration(skew)} {'ahead of' if offset > 0 else 'behind'} this machine's",
+            f"The clock of {target.address} is {duration(skew)} "
+            f"{'ahead of' if offset > 0 else 'behind'} this machine's",
             evidence=[Quote("Date header", HERE, f"{offset:+.0f}s from this machine's clock")],
             fix=Fix("Run `timedatectl status` on both machines, and turn on NTP on the one that is wrong."),
         )

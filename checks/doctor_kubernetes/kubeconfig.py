@@ -236,7 +236,8 @@ async def _dates(see: Evidence, target: Target, identity: Identity, is_accepted:
     if certificate and certificate.not_before > now and not is_accepted:
         yield NOT_YET_VALID.found(
             target.kubeconfig_subject,
-            f"The client certificate of user {target.user_name} is valid only in {duration(certificate.not_before - now)}",
+            f"The client certificate of user {target.user_name} is valid only in "
+            f"{duration(certificate.not_before - now)}",
             evidence=[_user(target, f"valid from {timestamp(certificate.not_before)}")],
             fix=Fix(
                 "Correct the clock that is wrong, the issuer's or the server's, and have the certificate reissued."

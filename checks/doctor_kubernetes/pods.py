@@ -312,7 +312,10 @@ class _Diagnosis:
 
     def _ending(self, crash: Crash) -> Quote:
         ended = crash.ended
-        text = f"{ended.reason or 'ended'} with exit code {ended.exit_code}, {count(crash.status.restart_count, 'restart')}"
+        text = (
+            f"{ended.reason or 'ended'} with exit code {ended.exit_code}, "
+            f"{count(crash.status.restart_count, 'restart')}"
+        )
         return self.pod.quote(f"container {crash.status.name}", f"{text}. {ended.message}".removesuffix(". "))
 
     async def _crash_loop(self, crash: Crash) -> Finding:

@@ -84,7 +84,10 @@ async def _without_the_secret(see: Evidence, server: Server, missing: list[str])
     if not target or not target.is_api:
         return Fix(text)
     if any("karmada" in name for name in server.leaf.names):
-        text += " Give --host-kubeconfig for the commands that reissue it; a second `karmadactl init` would replace the CAs."
+        text += (
+            " Give --host-kubeconfig for the commands that reissue it; a second `karmadactl "
+            "init` would replace the CAs."
+        )
     known = next((name for name in server.leaf.names if "*" not in name), None)
     if (
         not known

@@ -77,7 +77,8 @@ async def endpoint_certificate(target: Target, see: Evidence) -> AsyncIterator[F
             f"{given} does not vouch for the certificate of {target.address}",
             evidence=[Quote("TLS handshake", HERE, verdict.detail), server.quote(f"issued by {server.leaf.issuer}")],
             fix=Fix(
-                f"Give the server's CA as {'certificate-authority' if target.is_api else '--ca-file'}, and check its dates."
+                "Give the server's CA as "
+                f"{'certificate-authority' if target.is_api else '--ca-file'}, and check its dates."
             ),
             explained_by=[CLOCK_SKEW.on(target), Link("certificate.expired", server.subject)]
             if "expired" in verdict.detail or "not yet" in verdict.detail
@@ -109,7 +110,8 @@ async def _judge(see: Evidence, server: Server, served: Served) -> AsyncIterator
         f"The certificate served at {server.subject.name} {ending}",
         evidence=[server.quote(validity_period(server.leaf))],
         fix=Fix(
-            "Renew it on the server: `kubeadm certs renew` for kubeadm. For Karmada, give --host-kubeconfig for the commands."
+            "Renew it on the server: `kubeadm certs renew` for kubeadm. For Karmada, give "
+            "--host-kubeconfig for the commands."
         ),
         severity=max((c.severity for c in refusing), key=lambda severity: severity.rank, default=None),
         explained_by=[] if by_its_clock and by_its_clock[0] is problem else [CLOCK_SKEW.on(server)],

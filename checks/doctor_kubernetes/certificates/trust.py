@@ -156,7 +156,13 @@ async def servers_trust_their_clients(login: _Login, see: Evidence) -> AsyncIter
         yield finding
 
 
-@check(for_each=control_plane_workloads)
+async def _aggregating_servers(see: Evidence) -> list[Component]:
+    return [
+        component for component in await control_plane_workloads(see) if "proxy-client-cert-file" in component.flags
+    ]
+
+
+@check(for_each=_aggregating_servers)
 async def front_proxy_is_trusted(server: Component, see: Evidence) -> AsyncIterator[Finding]:
     """The certificate with which an API server calls aggregated APIs is one that they accept."""
     identity = await kube.stored_file(see, server, server.flags.get("proxy-client-cert-file"))

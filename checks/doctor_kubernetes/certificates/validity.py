@@ -17,7 +17,8 @@ from doctor_kubernetes.pods import CRASH_LOOP, control_plane_workloads
 EXPIRED = Problem(
     "certificate.expired",
     severity=Severity.FAIL,
-    why="No new connection succeeds with an expired certificate. Old ones go on, so the fault spreads with each restart.",
+    why="No new connection succeeds with an expired certificate. Old ones go on, so the fault "
+    "spreads with each restart.",
     signatures=[
         r"x509: certificate has expired or is not yet valid: current time \S+ is after",
         r"tls: expired certificate",
@@ -66,7 +67,10 @@ def date_fault(
 
 
 def validity_period(certificate: Certificate) -> str:
-    return f"{certificate.subject}, valid from {timestamp(certificate.not_before)} until {timestamp(certificate.not_after)}"
+    return (
+        f"{certificate.subject}, valid from {timestamp(certificate.not_before)} until "
+        f"{timestamp(certificate.not_after)}"
+    )
 
 
 @dataclass

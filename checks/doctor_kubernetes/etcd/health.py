@@ -35,7 +35,8 @@ from doctor_kubernetes.pods import NOT_READY
 NO_LEADER = Problem(
     "etcd.no-leader",
     severity=Severity.FAIL,
-    why="etcd needs more than half of its members to elect a leader. Without one it serves no write and no consistent read.",
+    why="etcd needs more than half of its members to elect a leader. Without one it serves no write "
+    "and no consistent read.",
     signatures=[r"etcdserver: (?:no leader|request timed out)"],
 )
 MEMBERS_MISSING = Problem(
@@ -46,7 +47,8 @@ MEMBERS_MISSING = Problem(
 ALARM = Problem(
     "etcd.alarm",
     severity=Severity.FAIL,
-    why="While an alarm is raised etcd refuses writes. It stays raised until it is disarmed, even once the cause is gone.",
+    why="While an alarm is raised etcd refuses writes. It stays raised until it is disarmed, even "
+    "once the cause is gone.",
     signatures=[r"etcdserver: mvcc: database space exceeded", r"etcdserver: corrupt cluster"],
 )
 NEAR_QUOTA = Problem(
@@ -174,7 +176,8 @@ async def _judge(see: Evidence, etcd: _Etcd, states: dict[str, EtcdState]) -> li
                 f"etcd has no leader; {len(states)} of its {count(len(largest.members), 'member')} answered",
                 evidence=[quote("leader: none"), members],
                 fix=Fix(
-                    "Bring back enough members for a majority, and check port 2380 between them. Delete no member's data."
+                    "Bring back enough members for a majority, and check port 2380 between them. "
+                    "Delete no member's data."
                 ),
                 explained_by=[
                     Link(f"pod.{code}", etcd.subject)

@@ -37,7 +37,8 @@ PORT_FILTERED = Problem(
 REFUSES = Problem(
     "etcd.refuses-connections",
     severity=Severity.FAIL,
-    why="Nothing accepts connections at etcd's address: it is down, listens on loopback only, or a firewall rejects them.",
+    why="Nothing accepts connections at etcd's address: it is down, listens on loopback only, or a "
+    "firewall rejects them.",
     signatures=[r"dial tcp \S+:2379: connect: connection refused"],
 )
 NAME_UNKNOWN = Problem(

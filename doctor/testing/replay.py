@@ -1,0 +1,78 @@
+"""A recording that a test may edit before it is diagnosed."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from doctor.bundle.read import read_bundle
+from doctor.engine.check import Pack
+from doctor.engine.plugins import Catalog
+from doctor.engine.selection import Selection
+from doctor.evidence.objects import ApiObject
+from doctor.evidence.questions import ListObjects, Objects, Question, Route
+from doctor.evidence.recording import Collection, Recording
+from doctor.evidence.target import Target
+from doctor.live.loop import run_loop
+from doctor.model.finding import Severity
+from doctor.model.report import Report
+from doctor.model.subject import MAIN
+from doctor.session import Request, Session
+
+Json = dict[str, Any]
+
+
+def root_causes(report: Report) -> list[str]:
+    """The warnings and failures that nothing explains, as sorted `code Kind/name` lines."""
+    causes = (finding for finding in report.root_causes if finding.severity is not Severity.INFO)
+    return sorted(f"{finding.code} {finding.subject.kind}/{finding.subject.name}" for finding in causes)
+
+
+class Replay:
+    def __init__(self, bundle: Path | None = None) -> None:
+        """With no bundle it starts empty, with one target named `MAIN`."""
+        target = Target(cluster=MAIN, server="https://192.0.2.1:6443", context="test")
+        self.recording = read_bundle(bundle) if bundle else Recording(datetime(2026, 1, 1, tzinfo=UTC), {MAIN: target})
+
+    def answer(self, question: Question[Any], outcome: object) -> None:
+        """Sets what a question is answered with: its answer, or a Failure."""
+        self.recording.remember(question, outcome)
+
+    def objects(self, where: str | Route, kind: type[ApiObject]) -> list[Json]:
+        return [msgspec.json.decode(raw) for raw in self._stored(where, kind).values()]
+
+    def put(self, where: str | Route, kind: type[ApiObject], *objects: Json) -> None:
+        """Adds or replaces objects, as they would be after redaction, and marks their kind as wholly listed."""
+        self.answer(ListObjects(Route(where) if isinstance(where, str) else where, kind.resource), Objects([]))
+        for item in objects:
+            name = item["metadata"].get("namespace", ""), item["metadata"]["name"]
+            self._stored(where, kind)[name] = msgspec.Raw(msgspec.json.encode(item))
+
+    @contextmanager
+    def edit(self, where: str | Route, kind: type[ApiObject], name: str) -> Iterator[Json]:
+        """Yields the object to change in place. A name that ends in `-` is a prefix, for pods."""
+        stored, key = self._stored(where, kind), self._find(where, kind, name)
+        item = msgspec.json.decode(stored[key])
+        yield item
+        stored[key] = msgspec.Raw(msgspec.json.encode(item))
+
+    def delete(self, where: str | Route, kind: type[ApiObject], name: str) -> None:
+        del self._stored(where, kind)[self._find(where, kind, name)]
+
+    def run(self, *packs: Pack, only: Sequence[str] = ()) -> Report:
+        """Diagnoses it with these packs, or else with all that are installed."""
+        catalog = Catalog(list(packs)) if packs else None
+        session = Session(Request(selection=Selection(only)), catalog=catalog, recording=self.recording)
+        return run_loop(session.diagnose())
+
+    def _stored(self, where: str | Route, kind: type[ApiObject]) -> dict[tuple[str, str], msgspec.Raw]:
+        route = Route(where) if isinstance(where, str) else where
+        return self.recording.objects.setdefault(Collection(route.cluster, route.name, kind.resource), {})
+
+    def _find(self, where: str | Route, kind: type[ApiObject], name: str) -> tuple[str, str]:
+        stored = self._stored(where, kind)
+        [key] = [key for key in stored if key[1] == name or (name.endswith("-") and key[1].startswith(name))]
+        return key

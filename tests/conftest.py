@@ -1,0 +1,23 @@
+import pytest
+from hypothesis import settings
+
+from tests.support.api_server import api_server
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _no_outside_settings(monkeypatch, tmp_path_factory):
+    """Nothing of the developer's own may lead a test to a real cluster or proxy."""
+    for name in "KUBECONFIG", "KUBERNETES_SERVICE_HOST", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY":
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.lower(), raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+
+
+@pytest.fixture(scope="module")
+def api(tmp_path_factory):
+    """A real API server, shared by the tests of one file."""
+    with api_server(tmp_path_factory.mktemp("api")) as server:
+        yield server

@@ -1,0 +1,52 @@
+"""Real programs, started on loopback."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+DOCTOR = str(Path(sys.executable).with_name("doctor"))
+
+
+def program(name):
+    """Its path. Without it the test skips, except in CI, where it fails."""
+    if path := shutil.which(name, path=f"{ROOT / '.tools/bin'}{os.pathsep}{os.environ['PATH']}"):
+        return path
+    reason = f"{name} is not installed; `make test` fetches it from conda-forge with micromamba"
+    return pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_until(condition, what, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting until {what}"
+        time.sleep(0.2)
+    return result
+
+
+@contextmanager
+def running(arguments, log):
+    with log.open("ab") as output:
+        process = subprocess.Popen(arguments, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+        try:
+            yield process
+        finally:
+            process.kill()
+            process.wait()
+
+
+def doctor(*arguments, **options):
+    """Runs the installed command."""
+    return subprocess.run([DOCTOR, *map(str, arguments)], capture_output=True, text=True, timeout=180, **options)
