@@ -103,9 +103,8 @@ async def crds_fit_the_release(see: Evidence) -> AsyncIterator[Finding]:
             "Either the install never finished, or etcd has lost its data. If this Karmada ever worked, restore etcd "
             "from a snapshot: empty CRDs would not bring back any Cluster, policy or Work."
             if is_wiped
-            else (f"Apply the CRDs from crds.tar.gz of Karmada {_name(release)} to Karmada's API. The "
-            "two binding CRDs need ")
-            "their conversion patches; objects of a deleted CRD come back only from a backup."
+            else f"Apply the CRDs from crds.tar.gz of Karmada {_name(release)} to Karmada's API. The two binding "
+            "CRDs need their conversion patches; objects of a deleted CRD come back only from a backup."
         )
         yield CRD_MISSING.found(
             CustomResourceDefinition.named(karmada, missing[0]),

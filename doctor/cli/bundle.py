@@ -8,6 +8,7 @@ import typer
 
 from doctor.cli.options import Limits, Targets, with_groups
 from doctor.cli.running import progress
+from doctor.model.report import Status
 from doctor.text import clean, count
 
 
@@ -34,7 +35,7 @@ def bundle(
             print("Interrupted: the bundle holds what was collected so far.", file=sys.stderr)
     report = session.run.report()
     write_bundle(file, session.recording, {REPORT: render_json(report).encode()}, overwrite=force)
-    unknown = sum(check.partial for check in report.checks)
+    unknown = sum(check.status is Status.UNKNOWN for check in report.checks)
     print(
         f"Wrote {clean(str(file))}: {count(len(report.findings), 'finding')}, {count(unknown, 'incomplete check')}. "
         "It holds names, addresses and logs, but no key or token."

@@ -30,19 +30,21 @@ class Outcome:
     """This step found the items of a `for_each` check, and is reported only when it may have missed some."""
     finished: bool = False
 
-    def verdict(self) -> tuple[Status, str]:
+    def verdicts(self) -> list[tuple[Status, str]]:
+        """Two when a check found a fault and still could not see everything."""
+        verdicts = []
         worst = max(self.findings, key=lambda finding: finding.severity.rank, default=None)
         if worst and worst.severity is not Severity.INFO:
-            return Status(worst.severity.value), worst.summary
+            verdicts.append((Status(worst.severity.value), worst.summary))
         if self.crash:
-            return Status.UNKNOWN, shorten(Scrubber()(self.crash))
-        if self.gaps:
-            return Status.UNKNOWN, self.gaps[0].detail
+            verdicts.append((Status.UNKNOWN, shorten(Scrubber()(self.crash))))
+        elif self.gaps:
+            verdicts.append((Status.UNKNOWN, self.gaps[0].detail))
+        if verdicts or self.only_lists_items:
+            return verdicts
         if self.skipped is not None and self.required:
-            return Status.UNKNOWN, f"required, but skipped: {self.skipped}"
-        if self.skipped is not None:
-            return Status.SKIPPED, self.skipped
-        return Status.PASS, ""
+            return [(Status.UNKNOWN, f"required, but skipped: {self.skipped}")]
+        return [(Status.PASS, "")] if self.skipped is None else [(Status.SKIPPED, self.skipped)]
 
 
 def build_report(outcomes: list[Outcome], recording: Recording, main_name: str) -> Report:
@@ -52,10 +54,10 @@ def build_report(outcomes: list[Outcome], recording: Recording, main_name: str) 
     # Checks finish in any order; the report must not depend on it.
     outcomes = sorted(outcomes, key=lambda outcome: (outcome.name, outcome.subject.cluster, str(outcome.subject)))
     graph = CauseGraph(finding for outcome in outcomes for finding in outcome.findings)
-    checks = [_result(outcome, graph, rename) for outcome in outcomes if outcome.gaps or not outcome.only_lists_items]
+    checks = [_result(outcome, *verdict, graph, rename) for outcome in outcomes for verdict in outcome.verdicts()]
     return Report(
         observed_at=recording.observed_at,
-        complete=not any(check.partial for check in checks),
+        complete=not any(check.status is Status.UNKNOWN for check in checks),
         findings=[_renamed(finding, rename) for finding in graph.findings()],
         checks=checks,
         version=__version__,
@@ -65,17 +67,17 @@ def build_report(outcomes: list[Outcome], recording: Recording, main_name: str) 
     )
 
 
-def _result(outcome: Outcome, graph: CauseGraph, rename: Callable[[str], str]) -> CheckResult:
-    status, reason = outcome.verdict()
+def _result(
+    outcome: Outcome, status: Status, reason: str, graph: CauseGraph, rename: Callable[[str], str]
+) -> CheckResult:
     return CheckResult(
         name=outcome.name,
         title=outcome.title,
         subject=replace(outcome.subject, cluster=rename(outcome.subject.cluster)),
         status=status,
         reason=reason,
-        blocked_by=graph.blockers(outcome.gaps),
+        blocked_by=graph.blockers(outcome.gaps) if status is Status.UNKNOWN else [],
         findings=list(dict.fromkeys(finding.id for finding in outcome.findings)),
-        partial=status is Status.UNKNOWN or bool(outcome.gaps or outcome.crash),
         required=outcome.required,
     )
 

@@ -27,8 +27,6 @@ class CheckResult(Struct, frozen=True, kw_only=True):
     reason: str = ""
     blocked_by: list[str] = []
     findings: list[str] = []
-    partial: bool = False
-    """Some of its evidence was missing. A check can find a fault and still not have seen everything."""
     required: bool = False
 
 

@@ -65,7 +65,7 @@ class TerminalReport:
             self._console.print(Text(" " * _MARGIN + clean(line), "green"), soft_wrap=True)
 
     def _unchecked(self) -> None:
-        unknown = [check for check in self._report.checks if check.partial]
+        unknown = [check for check in self._report.checks if check.status is Status.UNKNOWN]
         if blocked := sum(1 for check in unknown if check.blocked_by):
             self._row("UNKNOWN", f"{count(blocked, 'check')} could not finish because of the above", STYLES["unknown"])
         self._by_reason(
