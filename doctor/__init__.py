@@ -30,6 +30,7 @@ from doctor.model.finding import Finding, Fix, Link, Outage, Quote, Severity
 from doctor.model.problem import Problem
 from doctor.model.report import CheckResult, Report, Status
 from doctor.model.subject import HERE, HOST, MAIN, Subject
+from doctor.model.view import Cell, Row, View
 from doctor.version import __version__
 
 __all__ = [
@@ -40,6 +41,7 @@ __all__ = [
     "Address",
     "ApiObject",
     "BadInput",
+    "Cell",
     "Certificate",
     "Check",
     "CheckResult",
@@ -75,6 +77,7 @@ __all__ = [
     "Resolve",
     "Resource",
     "Route",
+    "Row",
     "SecretKey",
     "Served",
     "Severity",
@@ -87,6 +90,7 @@ __all__ = [
     "Time",
     "TokenClaims",
     "Unavailable",
+    "View",
     "__version__",
     "check",
     "derived",

@@ -76,6 +76,21 @@ class Session:
             if self.live:
                 await asyncio.shield(self.live.close())
 
+    @staticmethod
+    def prepare_to_save(path: Path, overwrite: bool = False) -> None:
+        """Refuses a destination before the run, and not after it."""
+        from doctor.bundle.write import check_destination
+
+        check_destination(path, overwrite)
+
+    def save(self, path: Path, overwrite: bool = False) -> None:
+        """Writes the run so far as a bundle."""
+        from doctor.bundle.layout import REPORT
+        from doctor.bundle.write import write_bundle
+        from doctor.report.as_json import render_json
+
+        write_bundle(path, self.recording, {REPORT: render_json(self.run.report()).encode()}, overwrite=overwrite)
+
     def _replay(self, bundle: Path) -> Recording:
         from msgspec.structs import replace
 

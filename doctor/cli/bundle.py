@@ -20,13 +20,10 @@ def bundle(
     force: Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")] = False,
 ) -> None:
     """Collect a redacted support bundle, which `doctor check --from FILE` replays."""
-    from doctor.bundle.layout import REPORT
-    from doctor.bundle.write import check_destination, write_bundle
     from doctor.live.loop import run_loop
-    from doctor.report.as_json import render_json
     from doctor.session import Session
 
-    check_destination(file, force)
+    Session.prepare_to_save(file, force)
     with progress() as observer:
         session = Session(targets.request(limits), observer)
         try:
@@ -34,7 +31,7 @@ def bundle(
         except KeyboardInterrupt:
             print("Interrupted: the bundle holds what was collected so far.", file=sys.stderr)
     report = session.run.report()
-    write_bundle(file, session.recording, {REPORT: render_json(report).encode()}, overwrite=force)
+    session.save(file, force)
     unknown = sum(check.status is Status.UNKNOWN for check in report.checks)
     print(
         f"Wrote {clean(str(file))}: {count(len(report.findings), 'finding')}, {count(unknown, 'incomplete check')}. "

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from doctor.cli.demo import demo_report
+from doctor.cli.demo import demo_request
 from doctor.cli.options import Gate, Limits, Output, Targets, with_groups
 from doctor.cli.running import exit_with, print_report, run_with_progress
 from doctor.model.errors import NoKubeconfig
@@ -24,11 +24,11 @@ def check(
     Exit status: 0 nothing found, 1 a finding at or above --fail-on, 2 unusable input, 3 a check is unknown.
     """
     try:
-        report = run_with_progress(targets.request(limits))
+        report = run_with_progress(targets.request(limits), output)
     except NoKubeconfig:
         if not or_demo:
             raise
         print("There is no kubeconfig here, so this is a recording of a broken fleet.\n", file=sys.stderr)
-        report = demo_report()
+        report = run_with_progress(demo_request(), output)
     print_report(report, output)
     exit_with(report, gate)

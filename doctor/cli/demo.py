@@ -1,23 +1,24 @@
 """`doctor demo`"""
 
-from importlib.resources import as_file, files
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from doctor.cli.options import Output, with_groups
-from doctor.cli.running import print_report
-from doctor.model.report import Report
+from doctor.cli.running import print_report, run_with_progress
+
+if TYPE_CHECKING:
+    from doctor.session import Request
+
+RECORDING = Path(__file__).parents[1] / "demo" / "etcd-not-running.tar.gz"
 
 
-def demo_report() -> Report:
-    from doctor.bundle.read import read_bundle
-    from doctor.live.loop import run_loop
-    from doctor.session import Request, Session
+def demo_request() -> "Request":
+    from doctor.session import Request
 
-    with as_file(files("doctor") / "demo" / "etcd-not-running.tar.gz") as path:
-        recording = read_bundle(path, "a real Karmada fleet whose etcd was stopped")
-    return run_loop(Session(Request(), recording=recording).diagnose())
+    return Request(bundle=RECORDING)
 
 
 @with_groups
 def demo(output: Output) -> None:
     """Diagnose the recording of a broken fleet that ships with the doctor. Needs no cluster."""
-    print_report(demo_report(), output)
+    print_report(run_with_progress(demo_request(), output), output)

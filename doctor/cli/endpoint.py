@@ -20,6 +20,6 @@ def endpoint(
 ) -> None:
     """Test DNS, TCP, TLS and HTTP for one address. Needs no kubeconfig, and sends no credential."""
     limits.only = limits.only or ["kubernetes.endpoint-*"]
-    report = run_with_progress(limits.request(url=url, ca_file=ca_file))
+    report = run_with_progress(limits.request(url=url, ca_file=ca_file), output)
     print_report(report, output, every_check=True)
     exit_with(report, gate)

@@ -1,22 +1,24 @@
 """`doctor list`"""
 
 import json
+from typing import Annotated, Literal
 
 import typer
 
-from doctor.cli.options import Format, Output, with_groups
 from doctor.text import clean
 
 
-@with_groups
-def list_checks(output: Output) -> None:
-    """List the checks, by the names that --only, --skip and --require take. With -v, the problem codes too."""
+def list_checks(
+    output: Annotated[Literal["text", "json"], typer.Option("-o", "--output", help="The list's format.")] = "text",
+    verbose: Annotated[bool, typer.Option("-v", "--verbose", help="List the problem codes too.")] = False,
+) -> None:
+    """List the checks, by the names that --only, --skip and --require take."""
     from doctor.engine.plugins import load_catalog
 
     catalog = load_catalog()
     titles = {name: check.title for pack in catalog.packs for name, check in pack.checks.items()}
     problems = sorted(catalog.problems.items())
-    if output.output is Format.JSON:
+    if output == "json":
         listed = {
             "checks": [{"name": name, "title": title} for name, title in titles.items()],
             "problems": [{"code": code, "severity": p.severity, "why": p.why} for code, p in problems],
@@ -24,7 +26,7 @@ def list_checks(output: Output) -> None:
         }
         print(json.dumps(listed, indent=2))
         return
-    rows = titles | ({code: problem.why for code, problem in problems} if output.verbose else {})
+    rows = titles | ({code: problem.why for code, problem in problems} if verbose else {})
     width = max(map(len, rows), default=0)
     for name, description in rows.items():
         print(clean(f"{name:<{width}}  {description}"))

@@ -65,16 +65,22 @@ class Targets:
         Path | None, Option("--from", metavar="BUNDLE", help="Replay a bundle in place of live clusters.")
     ] = None
 
-    def request(self, limits: "Limits") -> "Request":
+    def request(self, limits: "Limits", command: str | None = None, **arguments: str) -> "Request":
+        """`command` adds that command's own checks, which read `arguments`."""
         from doctor.evidence.target import Options
 
         return limits.request(
+            command,
             kubeconfig=self.kubeconfig,
             context=self.context,
             host_kubeconfig=self.host_kubeconfig,
             host_context=self.host_context,
             bundle=self.bundle,
-            options=Options(external_address=self.external_address, stored_credentials=not self.no_stored_credentials),
+            options=Options(
+                external_address=self.external_address,
+                stored_credentials=not self.no_stored_credentials,
+                arguments=arguments,
+            ),
         )
 
 
@@ -86,11 +92,11 @@ class Limits:
     timeout: Annotated[float, duration_option(help="For the whole run, in seconds or as 2m.")] = 60
     probe_timeout: Annotated[float, duration_option(help="For one connection or answer.")] = 5
 
-    def request(self, **targets: Any) -> "Request":
+    def request(self, command: str | None = None, **targets: Any) -> "Request":
         from doctor.engine.selection import Selection
         from doctor.session import Request
 
-        selection = Selection(self.only or (), self.skip or (), self.require or ())
+        selection = Selection(self.only or (), self.skip or (), self.require or (), command)
         return Request(selection=selection, timeout=self.timeout, probe_timeout=self.probe_timeout, **targets)
 
 
@@ -98,6 +104,9 @@ class Limits:
 class Output:
     output: Annotated[Format, Option("-o", "--output", case_sensitive=False, help="The report's format.")] = Format.TEXT
     verbose: Annotated[bool, Option("-v", "--verbose", help="Show every check and all evidence.")] = False
+    record: Annotated[
+        Path | None, Option(metavar="FILE", help="Also save this run as a bundle, which --from replays.")
+    ] = None
 
 
 @dataclass

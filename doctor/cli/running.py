@@ -35,12 +35,18 @@ def progress() -> Iterator["Callable[[Run], None] | None"]:
         yield show
 
 
-def run_with_progress(request: "Request") -> Report:
+def run_with_progress(request: "Request", output: Output) -> Report:
     from doctor.live.loop import run_loop
     from doctor.session import Session
 
     with progress() as observer:
-        return run_loop(Session(request, observer).diagnose())
+        session = Session(request, observer)
+        if output.record:
+            session.prepare_to_save(output.record)
+        report = run_loop(session.diagnose(collect=bool(output.record)))
+    if output.record:
+        session.save(output.record)
+    return report
 
 
 def print_report(report: Report, output: Output, every_check: bool = False) -> None:

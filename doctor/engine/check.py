@@ -10,9 +10,11 @@ from doctor.evidence.evidence import Evidence
 from doctor.model.finding import Finding
 from doctor.model.problem import Problem
 from doctor.model.subject import HasSubject
+from doctor.model.view import View
 
 ItemT = TypeVar("ItemT", bound=HasSubject)
 Items = Callable[[Evidence], Awaitable[Iterable[ItemT]]]
+Results = AsyncIterator[Finding | View]
 
 
 class Skip(Exception):
@@ -24,20 +26,26 @@ class Check:
     name: str
     title: str
     """The healthy condition, from the first paragraph of the docstring."""
-    run: Callable[..., AsyncIterator[Finding]]
+    run: Callable[..., Results]
     for_each: Items[Any] | None = None
+    command: str | None = None
+    """Only the command of this name runs it. Its arguments are in `see.options.arguments`."""
 
 
 @overload
-def check(run: Callable[[Evidence], AsyncIterator[Finding]], /) -> Check: ...
+def check(run: Callable[[Evidence], Results], /) -> Check: ...
 @overload
-def check(*, for_each: Items[ItemT]) -> Callable[[Callable[[ItemT, Evidence], AsyncIterator[Finding]]], Check]: ...
-def check(run: Any = None, /, *, for_each: Any = None) -> Any:
+def check(*, command: str) -> Callable[[Callable[[Evidence], Results]], Check]: ...
+@overload
+def check(
+    *, for_each: Items[ItemT], command: str | None = None
+) -> Callable[[Callable[[ItemT, Evidence], Results]], Check]: ...
+def check(run: Any = None, /, *, for_each: Any = None, command: str | None = None) -> Any:
     """Declares an async generator of findings as a check, run once or for each item that `for_each` returns."""
 
-    def declare(function: Callable[..., AsyncIterator[Finding]]) -> Check:
+    def declare(function: Callable[..., Results]) -> Check:
         title = " ".join((inspect.getdoc(function) or "").partition("\n\n")[0].split())
-        return Check(function.__name__.replace("_", "-"), title, function, for_each)
+        return Check(function.__name__.replace("_", "-"), title, function, for_each, command)
 
     return declare(run) if run else declare
 

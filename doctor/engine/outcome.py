@@ -12,6 +12,7 @@ from doctor.evidence.scrub import Scrubber
 from doctor.model.finding import Finding, Severity
 from doctor.model.report import CheckResult, ExaminedTarget, Report, Status
 from doctor.model.subject import MAIN, Subject
+from doctor.model.view import View, merge_views
 from doctor.text import shorten
 from doctor.version import __version__
 
@@ -23,6 +24,7 @@ class Outcome:
     subject: Subject
     required: bool = False
     findings: list[Finding] = field(default_factory=list)
+    views: list[View] = field(default_factory=list)
     gaps: list[Failure] = field(default_factory=list)
     skipped: str | None = None
     crash: str | None = None
@@ -61,6 +63,7 @@ def build_report(outcomes: list[Outcome], recording: Recording, main_name: str) 
         findings=[_renamed(finding, rename) for finding in graph.findings()],
         checks=checks,
         version=__version__,
+        views=merge_views(view for outcome in outcomes for view in outcome.views),
         targets=[ExaminedTarget(rename(t.cluster), t.server, t.context) for t in recording.targets.values()],
         recording=recording.label,
         stored_credentials_used=sorted(set(recording.stored_credentials_used)),

@@ -1,19 +1,21 @@
 """Runs checks concurrently under one deadline."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from doctor.engine.check import Check, Pack, Skip
+from doctor.engine.check import Check, Pack, Results, Skip
 from doctor.engine.outcome import Outcome, build_report
 from doctor.engine.plugins import Catalog
 from doctor.engine.selection import Selection
 from doctor.evidence.evidence import Evidence, collecting_gaps
 from doctor.evidence.failure import Failure, FailureKind, Unavailable
+from doctor.model.errors import BadInput
 from doctor.model.finding import Finding
 from doctor.model.report import Report
 from doctor.model.subject import HOST, MAIN, Subject
+from doctor.model.view import View
 
 
 class Run:
@@ -32,9 +34,13 @@ class Run:
         self._selection = selection or Selection()
         self._observer = observer
         self._identified: dict[str, str] = {}
+        self._bad_input: BadInput | None = None
 
     async def execute(self, timeout: float, collect: bool = False) -> Report:
-        """Runs every selected check. With `collect`, also gathers what packs want in a bundle."""
+        """Runs every selected check. With `collect`, also gathers what packs want in a bundle.
+
+        Raises the BadInput of a check which found that the user named something that does not exist.
+        """
         for name, reason in self._catalog.broken.items():
             with self._judging(f"{name}.load", "The plugin loads.", Subject(MAIN)) as outcome:
                 outcome.crash = f"the plugin could not be loaded: {reason}"
@@ -42,7 +48,7 @@ class Run:
             with suppress(TimeoutError):
                 async with asyncio.timeout(timeout), asyncio.TaskGroup() as tasks:
                     for pack in self._catalog.packs:
-                        checks = {name: c for name, c in pack.checks.items() if self._selection.includes(name)}
+                        checks = {name: c for name, c in pack.checks.items() if self._selection.includes(name, c)}
                         for name, check in checks.items():
                             tasks.create_task(self._expand(pack, name, check, tasks))
                         if checks:
@@ -51,6 +57,8 @@ class Run:
                             tasks.create_task(self._collect(pack))
         finally:
             await self.see.close()
+        if self._bad_input:
+            raise self._bad_input
         return self.report()
 
     def report(self) -> Report:
@@ -99,12 +107,15 @@ class Run:
             await self._gather(outcome, check.run(item, self.see))
 
     @staticmethod
-    async def _gather(outcome: Outcome, findings: AsyncIterator[Finding]) -> None:
+    async def _gather(outcome: Outcome, results: Results) -> None:
         # One by one, so that what was found before a failure is kept.
-        async for finding in findings:
-            if not isinstance(finding, Finding):
-                raise TypeError(f"it yielded a {type(finding).__name__}, not a Finding")
-            outcome.findings.append(finding)
+        async for result in results:
+            if isinstance(result, View):
+                outcome.views.append(result)
+            elif isinstance(result, Finding):
+                outcome.findings.append(result)
+            else:
+                raise TypeError(f"it yielded a {type(result).__name__}, not a Finding")
 
     @contextmanager
     def _judging(self, name: str, title: str, subject: Subject) -> Iterator[Outcome]:
@@ -118,6 +129,8 @@ class Run:
                 outcome.skipped = str(reason)
             except Unavailable as error:
                 outcome.gaps.insert(0, error.failure)
+            except BadInput as error:
+                self._bad_input = self._bad_input or error
             except asyncio.CancelledError:
                 outcome.gaps.insert(0, Failure(FailureKind.DEADLINE, "the run ended before this check did"))
                 raise

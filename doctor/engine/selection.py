@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from doctor.engine.check import Check
 from doctor.engine.plugins import Catalog
 from doctor.model.errors import BadInput, nearest
 
@@ -19,8 +20,12 @@ class Selection:
     only: Sequence[str] = ()
     skip: Sequence[str] = ()
     require: Sequence[str] = ()
+    command: str | None = None
+    """Adds the checks that were declared for this command, whatever `only` says."""
 
-    def includes(self, name: str) -> bool:
+    def includes(self, name: str, check: Check) -> bool:
+        if check.command:
+            return check.command == self.command
         return not self.only or _matches(name, self.only)
 
     def skips(self, name: str) -> bool:

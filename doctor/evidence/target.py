@@ -97,3 +97,5 @@ class Options(Struct, frozen=True, kw_only=True, omit_defaults=True):
     external_address: str | None = None
     expiry_warning_days: int = 30
     stored_credentials: bool = True
+    arguments: dict[str, str] = {}
+    """For the checks of one command, such as the workload that `why` follows. Never a credential."""

@@ -1,22 +1,15 @@
 """The outcome of a run. Its JSON form is the `-o json` contract: fields may be added, never changed."""
 
 from datetime import datetime
-from enum import StrEnum
 
 from msgspec import Struct
 
 from doctor.model.finding import Finding, Severity
+from doctor.model.status import Status as Status
 from doctor.model.subject import Subject
+from doctor.model.view import View
 
 REPORT_SCHEMA = 1
-
-
-class Status(StrEnum):
-    PASS = "pass"
-    WARN = "warn"
-    FAIL = "fail"
-    UNKNOWN = "unknown"
-    SKIPPED = "skipped"
 
 
 class CheckResult(Struct, frozen=True, kw_only=True):
@@ -47,6 +40,7 @@ class Report(Struct, frozen=True, kw_only=True):
     recording: str | None = None
     """What was replayed, when the run did not look at live clusters."""
     stored_credentials_used: list[str] = []
+    views: list[View] = []
 
     @property
     def root_causes(self) -> list[Finding]:

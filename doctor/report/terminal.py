@@ -9,9 +9,9 @@ from rich.text import Text
 from doctor.model.finding import Finding, Severity
 from doctor.model.report import CheckResult, Report, Status
 from doctor.report.entries import Entry, root_entries
+from doctor.report.views import STYLES, view_table
 from doctor.text import clean, count, listing, timestamp
 
-STYLES = {"fail": "bold red", "warn": "bold yellow", "info": "cyan", "pass": "green", "unknown": "magenta"}
 MOST_SHOWN = 8
 _MARGIN = 12
 
@@ -28,6 +28,9 @@ class TerminalReport:
         for target in report.targets:
             context = f" (context {target.context})" if target.context else ""
             self._row(target.cluster, f"{target.server or 'no server'}{context}", "dim")
+        for view in report.views:
+            if view.is_answer or self._verbose:
+                self._console.print("", view_table(view))
         for entry in root_entries(report):
             self._entry(entry)
         self._console.print()
@@ -68,9 +71,7 @@ class TerminalReport:
         unknown = [check for check in self._report.checks if check.status is Status.UNKNOWN]
         if blocked := sum(1 for check in unknown if check.blocked_by):
             self._row("UNKNOWN", f"{count(blocked, 'check')} could not finish because of the above", STYLES["unknown"])
-        self._by_reason(
-            "UNKNOWN", (check for check in unknown if not check.blocked_by and check.status is Status.UNKNOWN)
-        )
+        self._by_reason("UNKNOWN", (check for check in unknown if not check.blocked_by))
         # Only a skip that a flag would undo is worth a line.
         skipped = (check for check in self._report.checks if check.status is Status.SKIPPED and " --" in check.reason)
         self._by_reason("SKIPPED", skipped)

@@ -62,10 +62,12 @@ class Replay:
     def delete(self, where: str | Route, kind: type[ApiObject], name: str) -> None:
         del self._stored(where, kind)[self._find(where, kind, name)]
 
-    def run(self, *packs: Pack, only: Sequence[str] = ()) -> Report:
+    def run(self, *packs: Pack, only: Sequence[str] = (), command: str | None = None) -> Report:
         """Diagnoses it with these packs, or else with all that are installed."""
         catalog = Catalog(list(packs)) if packs else None
-        session = Session(Request(selection=Selection(only)), catalog=catalog, recording=self.recording)
+        session = Session(
+            Request(selection=Selection(only, command=command)), catalog=catalog, recording=self.recording
+        )
         return run_loop(session.diagnose())
 
     def _stored(self, where: str | Route, kind: type[ApiObject]) -> dict[tuple[str, str], msgspec.Raw]:
