@@ -29,7 +29,7 @@ from doctor.model.errors import BadInput, nearest
 from doctor.model.finding import Finding, Fix, Link, Outage, Quote, Severity
 from doctor.model.problem import Problem
 from doctor.model.report import CheckResult, Report, Status
-from doctor.model.subject import HERE, HOST, MAIN, Subject
+from doctor.model.subject import HERE, HOST, MAIN, Subject, member_cluster
 from doctor.model.view import Cell, Row, View
 from doctor.version import __version__
 
@@ -95,6 +95,7 @@ __all__ = [
     "check",
     "derived",
     "is_ip",
+    "member_cluster",
     "nearest",
     "shell",
     "text",

@@ -1,7 +1,7 @@
 """From what the user named to a running diagnosis. Every front end starts here."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -34,6 +34,10 @@ class Request:
     context: str | None = None
     host_kubeconfig: str | None = None
     host_context: str | None = None
+    members: Sequence[str] = ()
+    """Each as NAME=KUBECONFIG."""
+    member_contexts: Sequence[str] = ()
+    """Each as NAME=CONTEXT."""
     url: str | None = None
     """A bare address, in place of a kubeconfig."""
     ca_file: str | None = None
@@ -99,6 +103,8 @@ class Session:
         request = self.request
         if request.kubeconfig or request.context or request.host_kubeconfig or request.host_context:
             raise BadInput("--from replays the clusters in the bundle, and takes no kubeconfig or context")
+        if request.members or request.member_contexts:
+            raise BadInput("--from replays the clusters in the bundle, and takes no --member or --member-context")
         recording, default = read_bundle(bundle), Options()
         given = {name: getattr(request.options, name) for name in Options.__struct_fields__}
         changed = {name: value for name, value in given.items() if value != getattr(default, name)}
@@ -131,6 +137,7 @@ class Session:
 
     def _logins(self, scrub: Scrubber, describe: "Describer") -> "list[Login]":
         from doctor.live.kubeconfig import load_login, url_login
+        from doctor.live.members import member_logins
 
         request = self.request
         if request.url is not None:
@@ -139,7 +146,7 @@ class Session:
         if request.host_kubeconfig or request.host_context:
             path = request.host_kubeconfig or request.kubeconfig
             logins.append(load_login(HOST, path, request.host_context, scrub, describe))
-        return logins
+        return logins + member_logins(request.members, request.member_contexts, request.kubeconfig, scrub, describe)
 
 
 def diagnose(request: Request) -> Report:

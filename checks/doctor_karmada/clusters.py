@@ -1,18 +1,134 @@
-"""Karmada's Cluster object."""
+"""Karmada's Cluster object, and the affinity that selects some."""
 
 from msgspec import field
 
-from doctor import ApiObject, Conditions, Fields, Resource
+from doctor import ApiObject, Condition, Conditions, Fields, Resource, Time, member_cluster
+from doctor.kube.types import LabelSelector, Requirement
 
-SAFE_PATHS = {"clusters.cluster.karmada.io": ["spec.apiEndpoint", "spec.syncMode"]}
+SAFE_PATHS = {
+    "clusters.cluster.karmada.io": [
+        *(f"spec.{name}" for name in ("id", "syncMode", "apiEndpoint", "proxyURL", "taints", "resourceModels")),
+        *(f"spec.{name}" for name in ("provider", "region", "zone", "zones")),
+        *(f"spec.{ref}.{name}" for ref in ("secretRef", "impersonatorSecretRef") for name in ("namespace", "name")),
+        *(f"status.{name}" for name in ("kubernetesVersion", "apiEnablements", "resourceSummary", "remedyActions")),
+    ]
+}
+
+
+class SecretReference(Fields):
+    namespace: str = ""
+    name: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class Taint(Fields):
+    key: str = ""
+    value: str = ""
+    effect: str = ""
+    time_added: Time | None = None
+
+    def __str__(self) -> str:
+        return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
 
 
 class ClusterSpec(Fields):
+    id: str = ""
+    """The UID of the member's kube-system."""
     sync_mode: str = ""
     api_endpoint: str = ""
+    secret_ref: SecretReference | None = None
+    impersonator_secret_ref: SecretReference | None = None
+    insecure: bool = field(default=False, name="insecureSkipTLSVerification")
+    proxy_url: str = field(default="", name="proxyURL")
+    provider: str = ""
+    region: str = ""
+    zone: str = ""
+    zones: list[str] = []
+    taints: list[Taint] = []
+
+
+class EnabledResource(Fields, gc=False):
+    name: str = ""
+    kind: str = ""
+
+
+class ApiEnablement(Fields):
+    group_version: str = ""
+    resources: list[EnabledResource] = []
+
+
+class NodeSummary(Fields):
+    total_num: int = 0
+    ready_num: int = 0
+
+
+class ResourceSummary(Fields):
+    allocatable: dict[str, str] = {}
+    allocating: dict[str, str] = {}
+    allocated: dict[str, str] = {}
+
+
+class ClusterStatus(Conditions):
+    kubernetes_version: str = ""
+    api_enablements: list[ApiEnablement] = []
+    node_summary: NodeSummary | None = None
+    resource_summary: ResourceSummary | None = None
 
 
 class Cluster(ApiObject):
     resource = Resource("cluster.karmada.io", "v1alpha1", "clusters", "Cluster")
     spec: ClusterSpec = field(default_factory=ClusterSpec)
-    status: Conditions = field(default_factory=Conditions)
+    status: ClusterStatus = field(default_factory=ClusterStatus)
+
+    @property
+    def inside(self) -> str:
+        """The cluster name of what is inside this member: for subjects, routes and `Evidence.kubectl`."""
+        return member_cluster(self.name)
+
+    @property
+    def is_pull(self) -> bool:
+        return self.spec.sync_mode == "Pull"
+
+    @property
+    def is_ready(self) -> bool:
+        return self.status.is_true("Ready")
+
+    @property
+    def readiness(self) -> Condition | None:
+        return self.status.condition("Ready")
+
+    def served(self, api_version: str, kind: str) -> Resource | None:
+        """The resource of that kind, when Karmada has seen the member serve it."""
+        group, _, version = api_version.rpartition("/")
+        apis = (api for api in self.status.api_enablements if api.group_version == api_version)
+        return next((Resource(group, version, r.name, kind) for a in apis for r in a.resources if r.kind == kind), None)
+
+
+class FieldSelector(Fields):
+    match_expressions: list[Requirement] = []
+
+
+class ClusterAffinity(Fields):
+    """As in a policy's placement and a ResourceRegistry's target. An empty one matches every cluster."""
+
+    label_selector: LabelSelector | None = None
+    field_selector: FieldSelector | None = None
+    cluster_names: list[str] = []
+    exclude: list[str] = []
+
+    def matches(self, cluster: Cluster) -> bool:
+        if cluster.name in self.exclude or (self.cluster_names and cluster.name not in self.cluster_names):
+            return False
+        if self.label_selector and not self.label_selector.matches(cluster.metadata.labels):
+            return False
+        return all(_has_field(cluster, r) for r in (self.field_selector or FieldSelector()).match_expressions)
+
+
+def _has_field(cluster: Cluster, wanted: Requirement) -> bool:
+    spec = cluster.spec
+    if wanted.key != "zone":
+        return wanted.matches({k: v for k, v in (("provider", spec.provider), ("region", spec.region)) if v})
+    # Every zone of the cluster has to meet the requirement.
+    return all(wanted.matches({"zone": zone}) for zone in spec.zones) if spec.zones else wanted.matches({})

@@ -55,6 +55,13 @@ class Targets:
     host_context: Annotated[
         str | None, Option(metavar="NAME", help="The host's context, in --host-kubeconfig or else in --kubeconfig.")
     ] = None
+    member: Annotated[
+        list[str] | None, Option(metavar="NAME=KUBECONFIG", help="A way into that member. Repeatable.")
+    ] = None
+    member_context: Annotated[
+        list[str] | None, Option(metavar="NAME=CONTEXT", help="Its context, in that file or else in --kubeconfig.")
+    ] = None
+    cluster: Annotated[list[str] | None, Option(metavar="NAME", help="Look only at this member. Repeatable.")] = None
     external_address: Annotated[
         str | None, Option(metavar="HOST[:PORT]", help="The address at which remote members dial Karmada.")
     ] = None
@@ -75,10 +82,13 @@ class Targets:
             context=self.context,
             host_kubeconfig=self.host_kubeconfig,
             host_context=self.host_context,
+            members=self.member or (),
+            member_contexts=self.member_context or (),
             bundle=self.bundle,
             options=Options(
                 external_address=self.external_address,
                 stored_credentials=not self.no_stored_credentials,
+                clusters=tuple(name.strip().lower() for names in self.cluster or () for name in names.split(",")),
                 arguments=arguments,
             ),
         )

@@ -55,6 +55,8 @@ class Target(Struct, frozen=True, kw_only=True, omit_defaults=True):
     server: str = ""
     is_api: bool = True
     """False for a bare URL, which need not be a Kubernetes API."""
+    member: str = ""
+    """The name after --member. Such a target is only a way into that member, and is not itself examined."""
     files: tuple[str, ...] = ()
     context: str = ""
     cluster_name: str = ""
@@ -97,5 +99,7 @@ class Options(Struct, frozen=True, kw_only=True, omit_defaults=True):
     external_address: str | None = None
     expiry_warning_days: int = 30
     stored_credentials: bool = True
+    clusters: tuple[str, ...] = ()
+    """The members to look at; none means all."""
     arguments: dict[str, str] = {}
     """For the checks of one command, such as the workload that `why` follows. Never a credential."""

@@ -27,10 +27,10 @@ class _Groups(msgspec.Struct):
 
 
 def distinct_targets(see: Evidence) -> list[Target]:
-    """The Kubernetes targets. When the host's kubeconfig was given twice, it counts once."""
+    """The Kubernetes targets, members aside. When the host's kubeconfig was given twice, it counts once."""
     main, host = see.targets.get(MAIN), see.targets.get(HOST)
     is_twice = main and host and (main.server, main.identity) == (host.server, host.identity)
-    return [target for target in see.targets.values() if target.is_api and not (is_twice and target is host)]
+    return [t for t in see.targets.values() if t.is_api and not t.member and not (is_twice and t is host)]
 
 
 def status_message(answer: HttpAnswer) -> str:

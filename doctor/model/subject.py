@@ -12,6 +12,11 @@ HERE = "here"
 """The vantage of the machine that runs the doctor."""
 
 
+def member_cluster(name: str) -> str:
+    """The cluster that a Karmada member is. A member may well be called `host`, and must not be taken for it."""
+    return f"member/{name}" if name in (MAIN, HOST, HERE, "karmada") else name
+
+
 class Subject(Struct, frozen=True):
     """An object in a cluster or, with no kind, the cluster itself."""
 

@@ -1,0 +1,1 @@
+"""Checks for the members of a Karmada fleet."""
