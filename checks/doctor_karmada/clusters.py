@@ -130,5 +130,6 @@ def _has_field(cluster: Cluster, wanted: Requirement) -> bool:
     spec = cluster.spec
     if wanted.key != "zone":
         return wanted.matches({k: v for k, v in (("provider", spec.provider), ("region", spec.region)) if v})
-    # Every zone of the cluster has to meet the requirement.
-    return all(wanted.matches({"zone": zone}) for zone in spec.zones) if spec.zones else wanted.matches({})
+    # One zone is enough to be in a list, and so to be ruled out by it.
+    holds = any if wanted.operator in ("In", "Exists") else all
+    return holds(wanted.matches({"zone": zone}) for zone in spec.zones)
