@@ -1,9 +1,11 @@
 """One thing that is wrong, with what proves it and what cures it."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from fnmatch import fnmatchcase
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from doctor.model.subject import Subject
 
@@ -30,7 +32,11 @@ class Fix(Struct, frozen=True):
     """The cure in words and, where one exists, as shell lines that run as printed and in order."""
 
     text: str
-    commands: list[str] = []
+    commands: Sequence[str] = []
+
+    def __post_init__(self) -> None:
+        # JSON takes plain strings only, and commands are built as `Shell`.
+        force_setattr(self, "commands", [str(line) for line in self.commands])
 
 
 class Finding(Struct, frozen=True, kw_only=True):
