@@ -17,7 +17,16 @@ class Problem:
     why: str
     """The mechanism: why this state breaks something."""
     signatures: Sequence[str] = ()
-    """Regular expressions for the error messages that this problem causes."""
+    """Regular expressions for the error messages that this problem causes, as they read with quotes unescaped.
+
+    `doctor explain` quotes what their named groups pick out, such as `(?P<cluster>\\S+)`.
+    """
+    confirm: str = "check"
+    """The arguments of the `doctor` command that would confirm it, such as `why {kind}/{name} [-n {namespace}]`.
+
+    A name in braces is a named group. When the error does not hold it, it becomes a shell variable, or the part in
+    square brackets is left out. Values are quoted when they are filled in.
+    """
 
     def found(
         self,
