@@ -7,8 +7,10 @@ from doctor_kubernetes import (
     connections,
     endpoint,
     kubeconfig,
+    pod_causes,
     pods,
     references,
+    service_faults,
     services,
 )
 from doctor_kubernetes.certificates import names, served, trust, validity
@@ -19,7 +21,8 @@ pack = Pack(
     name="kubernetes",
     modules=[
         *(kubeconfig, endpoint, served, names, trust, validity),
-        *(pods, references, connections, services, apiservices, cluster_dns, path, health),
+        *(pods, pod_causes, references, connections, services, service_faults),
+        *(apiservices, cluster_dns, path, health),
     ],
     collect=collect,
 )

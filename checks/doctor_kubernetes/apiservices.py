@@ -20,9 +20,8 @@ from doctor import (
     kube,
 )
 from doctor.kube.types import APIService
-from doctor_kubernetes.connections import Connection, aggregation_connections
+from doctor_kubernetes.connections import Connection, aggregated_apis
 from doctor_kubernetes.pods import is_rolling_out
-from doctor_kubernetes.scope import across_clusters
 
 UNAVAILABLE = Problem(
     "apiservice.unavailable",
@@ -43,11 +42,7 @@ REQUESTS_FAIL = Problem(
 )
 
 
-async def _aggregated(see: Evidence) -> list[Connection]:
-    return await across_clusters(see, aggregation_connections)
-
-
-@check(for_each=_aggregated)
+@check(for_each=aggregated_apis)
 async def apiservices_answer(connection: Connection, see: Evidence) -> AsyncIterator[Finding]:
     """Each aggregated API is Available, and answers a real request."""
     api = connection.client

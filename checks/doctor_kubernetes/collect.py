@@ -8,7 +8,7 @@ from doctor.kube import Component
 from doctor.kube.types import EndpointSlice, Event, Lease, Node, ReplicaSet, Service
 from doctor_kubernetes.connections import control_plane
 from doctor_kubernetes.etcd.path import NetworkPolicy
-from doctor_kubernetes.pods import PersistentVolumeClaim
+from doctor_kubernetes.pod_causes import PersistentVolumeClaim
 
 _BESIDE_COMPONENTS: list[type[ApiObject]] = [
     *(Service, EndpointSlice, ReplicaSet, Event, Lease, NetworkPolicy, PersistentVolumeClaim)

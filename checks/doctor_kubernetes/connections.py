@@ -243,6 +243,10 @@ async def pod_connections(see: Evidence, cluster: str) -> list[Connection]:
     return [connection for found in await asyncio.gather(*each) for connection in found or ()]
 
 
+async def aggregated_apis(see: Evidence) -> list[Connection]:
+    return await across_clusters(see, aggregation_connections)
+
+
 @derived
 async def all_connections(see: Evidence) -> list[Connection]:
     finders = pod_connections, aggregation_connections, webhook_connections

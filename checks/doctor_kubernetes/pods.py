@@ -1,69 +1,30 @@
 """Control-plane pods that do not run."""
 
-import re
 from collections.abc import AsyncIterator
 from datetime import datetime
 
 from doctor import (
-    ApiObject,
     Evidence,
-    Fields,
     Finding,
     Fix,
     Link,
     Problem,
-    Quote,
-    Resource,
     Severity,
     check,
     derived,
     kube,
 )
-from doctor.kube import Component, Crash
-from doctor.kube.types import Deployment, Event, Node, Pod, PodSpec, StatefulSet
-from doctor.text import count, listing
-from doctor_kubernetes.connections import BROKEN, aggregation_connections, control_plane
-from doctor_kubernetes.scope import across_clusters, skip_without_host
+from doctor.kube import Component
+from doctor.kube.types import Deployment, Pod, StatefulSet
+from doctor.text import count
+from doctor_kubernetes.connections import control_plane
+from doctor_kubernetes.pod_causes import PodDiagnosis, in_flight, warnings_about
+from doctor_kubernetes.scope import skip_without_host
 
 ZERO_REPLICAS = Problem(
     "pod.zero-replicas",
     severity=Severity.FAIL,
     why="A workload at zero replicas has no failing pod and no Event, so nothing else draws attention to it.",
-)
-IMAGE_PULL = Problem(
-    "pod.image-pull",
-    severity=Severity.FAIL,
-    why="The node cannot fetch the image: its name or tag is wrong, the registry is out of reach, or it wants a login.",
-    signatures=[r"ImagePullBackOff|ErrImagePull"],
-)
-UNSCHEDULABLE = Problem(
-    "pod.unschedulable",
-    severity=Severity.FAIL,
-    why="No node satisfies the pod's selectors, affinities, tolerations and resource requests.",
-    signatures=[r"0/\d+ nodes are available"],
-)
-VOLUME_UNBOUND = Problem(
-    "pod.volume-unbound",
-    severity=Severity.FAIL,
-    why="A pod is not scheduled until each of its claims has a volume.",
-    signatures=[r"unbound immediate PersistentVolumeClaims"],
-)
-OUT_OF_MEMORY = Problem(
-    "pod.out-of-memory",
-    severity=Severity.FAIL,
-    why="The kernel kills a container that uses more than its memory limit, or when its node runs out.",
-    signatures=[r"OOMKilled"],
-)
-CRASH_LOOP = Problem(
-    "pod.crash-loop",
-    severity=Severity.FAIL,
-    why="The program starts and exits again. The reason is in the log of the attempt that failed.",
-    signatures=[r"CrashLoopBackOff"],
-)
-NOT_READY = Problem(
-    "pod.not-ready",
-    severity=Severity.FAIL,
-    why="A pod that is not ready gets no traffic from its Services.",
 )
 NOT_CREATED = Problem(
     "pod.not-created",
@@ -71,37 +32,7 @@ NOT_CREATED = Problem(
     why="The workload's controller is not running, or the API server refuses its pods (quota, admission, account).",
     signatures=[r"FailedCreate"],
 )
-ROLLING_OUT = Problem(
-    "pod.rolling-out",
-    severity=Severity.INFO,
-    why="A pod that has been starting for less than 30 seconds is not yet a fault.",
-)
-
 _OPTIONAL_PROGRAMS = ("", "karmada-descheduler", "karmada-scheduler-estimator", "karmada-operator")
-_PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
-_BAD_COMMAND_LINE = re.compile(
-    r"unknown (?:shorthand )?flag|flag provided but not defined|invalid argument .* for .* flag|unknown command"
-    r"|executable file not found|exec format error"
-)
-_LOST_CONNECTION = re.compile(
-    r"dial tcp|deadline exceeded|connection re(?:fused|set)|x509|tls: |i/o timeout|leader ?election|Unauthorized"
-    r"|etcd|timed out waiting|unable to handle the request|provide credentials|EOF"
-)
-_ERROR = re.compile(r"^[EF]\d{4} |^panic:|^Error:|\b(?:fatal|error)\b|\berr=", re.IGNORECASE)
-
-
-class _ClaimSpec(Fields):
-    storage_class_name: str | None = None
-
-
-class _ClaimStatus(Fields):
-    phase: str = ""
-
-
-class PersistentVolumeClaim(ApiObject):
-    resource = Resource("", "v1", "persistentvolumeclaims", "PersistentVolumeClaim")
-    spec: _ClaimSpec | None = None
-    status: _ClaimStatus | None = None
 
 
 async def control_plane_workloads(see: Evidence) -> list[Component]:
@@ -147,22 +78,11 @@ async def pod_faults(see: Evidence, component: Component) -> list[Finding]:
         return [
             ZERO_REPLICAS.found(owner, summary, evidence=[owner.quote("spec.replicas", 0)], fix=fix, severity=severity)
         ]
-    findings = [await _Diagnosis(see, component, pod, now, severity).finding() for pod in pods if pod not in serving]
+    failing = [PodDiagnosis(see, component, pod, now, severity) for pod in pods if pod not in serving]
+    findings = [finding for diagnosis in failing for finding in await diagnosis.findings()]
     if len(pods) < component.replicas:
         findings.append(await _too_few(see, component, len(pods), now, severity))
     return findings
-
-
-async def warnings_about(see: Evidence, item: ApiObject) -> list[Quote]:
-    """The newest warning Event of each reason."""
-    events = await see.optional(see.list(item.read_from, Event, item.namespace)) or []
-    own = [event for event in events if event.involved_object.uid == item.metadata.uid and event.type == "Warning"]
-    own.sort(key=lambda event: event.last_timestamp or event.event_time or see.now)
-    return [item.quote(f"Event {event.reason}", event.message) for event in {e.reason: e for e in own}.values()]
-
-
-def _in_flight(component: Component, evidence: Quote) -> Finding:
-    return ROLLING_OUT.found(component, f"{component.subject} is starting", evidence=[evidence], fix=Fix("Wait."))
 
 
 async def _too_few(see: Evidence, component: Component, present: int, now: datetime, severity: Severity) -> Finding:
@@ -173,7 +93,7 @@ async def _too_few(see: Evidence, component: Component, present: int, now: datet
     changes = [owner.metadata.creation_timestamp, *(c.last_update_time for c in owner.status.conditions or ())]
     changes += [pod.metadata.deletion_timestamp for pod in every_pod if component.owns(pod)]
     if not refusal and any(change and now - change < kube.IN_FLIGHT for change in changes):
-        return _in_flight(component, tally)
+        return in_flight(component, tally)
     return NOT_CREATED.found(
         component,
         f"{owner.subject} has {present} of its {count(component.replicas, 'pod')}",
@@ -183,166 +103,3 @@ async def _too_few(see: Evidence, component: Component, present: int, now: datet
         # A StatefulSet makes its next pod only once the last is ready.
         explained_by=[Link("pod.*", owner.subject)] if isinstance(owner, StatefulSet) else [],
     )
-
-
-def _placement(spec: PodSpec) -> object:
-    return spec.node_selector, spec.affinity, spec.tolerations, [c.resources.requests for c in spec.containers]
-
-
-class _Diagnosis:
-    """Why one pod does not serve."""
-
-    def __init__(self, see: Evidence, component: Component, pod: Pod, now: datetime, severity: Severity) -> None:
-        self.see, self.component, self.pod, self.now, self.severity = see, component, pod, now, severity
-
-    async def finding(self) -> Finding:
-        pod = self.pod
-        statuses = pod.status.init_container_statuses + pod.status.container_statuses
-        waiting = [(status, status.state.waiting) for status in statuses if status.state.waiting]
-        for status, state in waiting:
-            if state.reason in _PULL_FAILURES:
-                return await self._image_pull(status.name, f"{state.reason}: {state.message}")
-        if crash := kube.crash_of(pod, self.now):
-            return await (self._out_of_memory(crash) if crash.ended.reason == "OOMKilled" else self._crash_loop(crash))
-        ready, scheduled = pod.status.condition("Ready"), pod.status.condition("PodScheduled")
-        since = (ready and ready.last_transition_time) or pod.metadata.creation_timestamp
-        if since and self.now - since < kube.IN_FLIGHT:
-            return _in_flight(self.component, pod.quote("phase", pod.status.phase))
-        if scheduled and scheduled.status == "False":
-            return await self._unbound_claim(scheduled.message) or await self._unschedulable(scheduled.message)
-        evidence = [pod.quote(status.name, f"{state.reason} {state.message}".strip()) for status, state in waiting]
-        return NOT_READY.found(
-            self.component,
-            f"A pod of {self.component} " + ("is not ready" if pod.status.phase == "Running" else "does not start"),
-            evidence=[
-                *(evidence or [pod.quote("status", ready or pod.status.phase)]),
-                *await warnings_about(self.see, pod),
-            ],
-            fix=Fix("The evidence only narrows the cause. The pod's Events and log say more.", [self._describe()]),
-            severity=self.severity,
-            explained_by=[BROKEN.on(self.component)] if pod.status.phase == "Running" else [],
-        )
-
-    def _describe(self) -> str:
-        return kube.kubectl_on(self.see, self.pod, "describe")
-
-    async def _image_pull(self, name: str, message: str) -> Finding:
-        spec = self.pod.spec
-        image = next((c.image for c in spec.containers + spec.init_containers if c.name == name), name)
-        undo = await kube.roll_back(
-            self.see,
-            self.component,
-            lambda spec: [c.image for c in spec.containers + spec.init_containers],
-            "its image",
-        )
-        return IMAGE_PULL.found(
-            self.component,
-            f"{self.component} cannot pull its image {image}",
-            evidence=[self.pod.quote(name, message), *await warnings_about(self.see, self.pod)],
-            fix=undo
-            or Fix(
-                f"Correct the image's name, its pull Secret, or the way from node {spec.node_name} to the registry."
-            ),
-            severity=self.severity,
-        )
-
-    async def _unbound_claim(self, message: str) -> Finding | None:
-        see, pod = self.see, self.pod
-        if not re.search("PersistentVolumeClaim|volumes to bind", message, re.IGNORECASE):
-            return None
-        for name in (v.persistent_volume_claim.claim_name for v in pod.spec.volumes if v.persistent_volume_claim):
-            claim = await see.get(pod.read_from, PersistentVolumeClaim, name, pod.namespace)
-            if claim and claim.status and claim.status.phase == "Bound":
-                continue
-            storage_class = claim and claim.spec and claim.spec.storage_class_name
-            details = (
-                [claim.quote("storageClassName", storage_class), *await warnings_about(see, claim)] if claim else []
-            )
-            advice = (
-                f"Provide a volume or a provisioner for class {storage_class or '(none)'}." if claim else "Create it."
-            )
-            return VOLUME_UNBOUND.found(
-                PersistentVolumeClaim.named(pod.read_from, name, pod.namespace),
-                f"{self.component} waits for claim {name}, which {'has no volume' if claim else 'does not exist'}",
-                evidence=[pod.quote("PodScheduled", message), *details],
-                fix=await kube.roll_back(see, self.component, lambda spec: spec.volumes, "its volumes") or Fix(advice),
-                severity=self.severity,
-                explains=[BROKEN.on(self.component)],
-            )
-        return None
-
-    async def _unschedulable(self, message: str) -> Finding:
-        see, component = self.see, self.component
-        fix = await kube.roll_back(see, component, _placement, "where it may run")
-        if not fix and "were unschedulable" in message:
-            cordoned = [
-                node for node in await see.optional(see.list(component.cluster, Node)) or () if node.spec.unschedulable
-            ]
-            commands: list[str] = [see.kubectl(component.cluster, "uncordon", node.name) for node in cordoned[:1]]
-            fix = Fix(
-                f"Uncordon a node whose maintenance is over: {listing(node.name for node in cordoned)}.", commands
-            )
-        if not fix and "pod anti-affinity" in message and component.replicas == 1:
-            text = "The old pod keeps its successor off the node. Stop it first; this is a short outage."
-            fix = Fix(text, list(kube.roll_out(see, component)))
-        return UNSCHEDULABLE.found(
-            component,
-            f"No node can take a pod of {component}",
-            evidence=[self.pod.quote("PodScheduled", message)],
-            fix=fix or Fix("Add or free a node that fits, or relax the constraint that the evidence names."),
-            severity=self.severity,
-        )
-
-    async def _out_of_memory(self, crash: Crash) -> Finding:
-        see, component, name = self.see, self.component, crash.status.name
-        limit = next((c.resources.limits.get("memory") for c in self.pod.spec.containers if c.name == name), None)
-        fix = Fix(f"It has no memory limit, so node {self.pod.spec.node_name} ran out. Give it a memory request.")
-        if limit and (size := re.fullmatch(r"(\d+)(\D*)", limit)):
-            raised = f"{int(size[1]) * 2}{size[2]}"
-            change = kube.kubectl_on(see, component.owner, "set resources", "-c", name, f"--limits=memory={raised}")
-            fix = kube.template_fix(see, component, f"Raise the limit; {raised} is a first guess.", change)
-        return OUT_OF_MEMORY.found(
-            component,
-            f"{component} is killed for using too much memory",
-            evidence=[self._ending(crash), self.pod.quote("memory limit", limit)],
-            fix=await kube.roll_back(see, component, lambda s: [c.resources for c in s.containers], "its resources")
-            or fix,
-            severity=self.severity,
-        )
-
-    def _ending(self, crash: Crash) -> Quote:
-        ended = crash.ended
-        text = (
-            f"{ended.reason or 'ended'} with exit code {ended.exit_code}, "
-            f"{count(crash.status.restart_count, 'restart')}"
-        )
-        return self.pod.quote(f"container {crash.status.name}", f"{text}. {ended.message}".removesuffix(". "))
-
-    async def _crash_loop(self, crash: Crash) -> Finding:
-        see, component = self.see, self.component
-        log = await see.or_gap(kube.crash_log(see, crash)) or []
-        lines = [line for line in log if line.text.strip()]
-        misspelt = [line for line in lines if _BAD_COMMAND_LINE.search(line.text)]
-        telling = misspelt[:1] or [line for line in lines if _ERROR.search(line.text)][-2:] or lines[-2:]
-        ending = " ".join(line.text for line in lines[-40:] + telling)
-        links = []
-        # Another fault explains the crash only when the log agrees, or says nothing.
-        if not misspelt and (not lines or _LOST_CONNECTION.search(ending)):
-            apis = await see.optional(across_clusters(see, aggregation_connections)) or ()
-            links = [BROKEN.on(component)]
-            links += [Link("apiservice.*", api.subject) for api in apis if api.subject.name.partition(".")[2] in ending]
-        undo = await kube.roll_back(
-            see,
-            component,
-            lambda spec: [(c.image, c.command, c.args, c.env) for c in spec.containers + spec.init_containers],
-            "its image, flags or environment",
-        )
-        read_log = kube.kubectl_on(see, self.pod, "logs", "-c", crash.status.name, "--previous")
-        return CRASH_LOOP.found(
-            component,
-            f"{component} crash-loops" if crash.is_certain else f"{component} crashed and has only just started again",
-            evidence=[self._ending(crash), *(line.quote() for line in telling)],
-            fix=undo or Fix("Correct what its log complains of.", [read_log]),
-            severity=self.severity if crash.is_certain else Severity.WARN,
-            explained_by=links,
-        )

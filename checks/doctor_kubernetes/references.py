@@ -10,7 +10,8 @@ from doctor.kube import Component, Source, secret_commands
 from doctor.kube.types import ConfigMap, DataHolder, Secret
 from doctor.text import listing
 from doctor_kubernetes.certificates.store import neighbouring_files
-from doctor_kubernetes.pods import CRASH_LOOP, NOT_READY, control_plane_workloads
+from doctor_kubernetes.pod_causes import CRASH_LOOP, NOT_READY
+from doctor_kubernetes.pods import control_plane_workloads
 
 REFERENCE_MISSING = Problem(
     "pod.reference-missing",

@@ -9,7 +9,7 @@ from doctor_kubernetes.certificates.reissue import reissue
 from doctor_kubernetes.certificates.servers import Server, external_address, stored_servers
 from doctor_kubernetes.certificates.store import stored_issuer
 from doctor_kubernetes.connections import blocked_by, symptoms_of
-from doctor_kubernetes.services import leads_astray
+from doctor_kubernetes.service_faults import leads_astray
 
 NAME_MISSING = Problem(
     "certificate.name-missing",

@@ -12,7 +12,7 @@ from doctor.text import listing
 from doctor_kubernetes.certificates.store import find_file, neighbouring_files, neighbouring_uses
 from doctor_kubernetes.connections import CaBundle
 
-_CERT_MANAGER = "cert-manager.io/certificate-name"
+CERT_MANAGER = "cert-manager.io/certificate-name"
 _PLAIN_NAME = re.compile(r"[\w*.:-]+", re.ASCII)
 
 
@@ -75,7 +75,7 @@ async def reissue(
     """Signs a new certificate for the existing key with `authority`, and stores it wherever the old one is."""
     old = file.chain[0]
     task = f"Reissue {file}" + (f" with {listing(add_names)} added to its names" if add_names else "")
-    if name := file.holder.metadata.annotations.get(_CERT_MANAGER):
+    if name := file.holder.metadata.annotations.get(CERT_MANAGER):
         return Fix(f"{task}. cert-manager issues it: correct its Certificate {name}, or see why that is not renewed.")
     files = await neighbouring_files(see, near)
     key = next((f for f in files if f.content.private_key == old.public_key), file if file.content.kubeconfig else None)

@@ -5,14 +5,16 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from doctor import Certificate, Evidence, Finding, Fix, Link, Problem, Severity, Subject, check, kube
+from doctor import Certificate, Evidence, Finding, Fix, Link, Problem, Severity, Subject, View, check, kube
 from doctor.kube.secret_commands import fetch_encoded, store
 from doctor.text import duration, timestamp
-from doctor_kubernetes.certificates.reissue import reissue
+from doctor_kubernetes.certificates.reissue import CERT_MANAGER, reissue
 from doctor_kubernetes.certificates.servers import stored_servers
 from doctor_kubernetes.certificates.store import Use, find_file, stored_issuer, uses
+from doctor_kubernetes.certificates.table import certificate_row
 from doctor_kubernetes.connections import Connection, all_connections, blocked_by, symptoms_of
-from doctor_kubernetes.pods import CRASH_LOOP, control_plane_workloads
+from doctor_kubernetes.pod_causes import CRASH_LOOP
+from doctor_kubernetes.pods import control_plane_workloads
 
 EXPIRED = Problem(
     "certificate.expired",
@@ -116,10 +118,24 @@ async def _connections_using(see: Evidence, certificate: Certificate) -> list[Co
 
 
 @check(for_each=_certificates_in_use)
-async def certificates_are_current(used: _InUse, see: Evidence) -> AsyncIterator[Finding]:
+async def certificates_are_current(used: _InUse, see: Evidence) -> AsyncIterator[Finding | View]:
     """Each certificate that a control-plane pod uses is valid now, and for another 30 days."""
+    findings = [finding async for finding in _judge_dates(see, used)]
+    for finding in findings:
+        yield finding
+    servers = [server for server in await see.optional(stored_servers(see)) or () if server.leaf == used.certificate]
+    yield certificate_row(
+        f"{'CA of ' if used.main.is_authority and used.main.file.content.kubeconfig else ''}{used.main.file}",
+        used.certificate,
+        next(iter(findings), None),
+        used_by=(use.component.name for use in used.uses),
+        needed=(connection.name for server in servers for connection in server.clients),
+    )
+
+
+async def _judge_dates(see: Evidence, used: _InUse) -> AsyncIterator[Finding]:
     certificate, use = used.certificate, used.main
-    is_renewed = "cert-manager.io/certificate-name" in use.file.holder.metadata.annotations
+    is_renewed = CERT_MANAGER in use.file.holder.metadata.annotations
     if not (fault := date_fault(see, certificate, await kube.cluster_time(see, use.component.cluster), is_renewed)):
         return
     problem, ending = fault

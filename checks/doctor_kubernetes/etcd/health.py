@@ -30,7 +30,7 @@ from doctor.kube.types import Pod, Secret
 from doctor.text import count, listing
 from doctor_kubernetes.connections import Connection
 from doctor_kubernetes.etcd.path import etcd_connections
-from doctor_kubernetes.pods import NOT_READY
+from doctor_kubernetes.pod_causes import NOT_READY
 
 NO_LEADER = Problem(
     "etcd.no-leader",

@@ -23,9 +23,10 @@ from doctor.kube.types import DaemonSet, LabelSelector
 from doctor.text import listing
 from doctor_kubernetes.cluster_dns import dns_state, recent_attempts, unanswered_lookup
 from doctor_kubernetes.connections import Connection, Purpose, pod_connections
-from doctor_kubernetes.pods import CRASH_LOOP, NOT_READY, is_down
+from doctor_kubernetes.pod_causes import CRASH_LOOP, NOT_READY
+from doctor_kubernetes.pods import is_down
 from doctor_kubernetes.scope import across_clusters, skip_without_host
-from doctor_kubernetes.services import leads_astray
+from doctor_kubernetes.service_faults import leads_astray
 
 PORT_FILTERED = Problem(
     "etcd.port-filtered",

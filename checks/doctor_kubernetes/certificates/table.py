@@ -1,0 +1,26 @@
+"""The `certificates` view: one row for each certificate that was judged."""
+
+from collections.abc import Iterable
+
+from doctor import Cell, Certificate, Finding, Row, Status, View
+from doctor.text import listing
+
+_COLUMNS = ["Certificate", "Expires", "Subject", "Issuer", "Names", "Needed", "Used by"]
+
+
+def certificate_row(
+    place: str, certificate: Certificate, fault: Finding | None, used_by: Iterable[str], needed: Iterable[str] = ()
+) -> View:
+    """`fault` is the finding about its dates, and `needed` the names that its clients verify."""
+    expires = certificate.not_after.date().isoformat()
+    cells = {
+        "Expires": Cell(expires, Status(fault.severity.value), fault.id) if fault else Cell(expires, Status.PASS),
+        "Subject": Cell(certificate.subject),
+        "Issuer": Cell(certificate.issuer),
+        "Names": Cell(", ".join(certificate.names)),
+        "Used by": Cell(listing(used_by)),
+    }
+    if names := list(dict.fromkeys(needed)):
+        marked = ", ".join(name if certificate.covers(name) else f"{name} (missing)" for name in names)
+        cells["Needed"] = Cell(marked, Status.PASS if all(map(certificate.covers, names)) else Status.FAIL)
+    return View("certificates", "Certificates", _COLUMNS, [Row(place, cells)])
