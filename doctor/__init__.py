@@ -7,7 +7,9 @@ from doctor.evidence.evidence import Evidence, derived
 from doctor.evidence.failure import Failure, FailureKind, Unavailable
 from doctor.evidence.objects import ApiObject, Condition, Conditions, Fields, Metadata, Time
 from doctor.evidence.questions import (
+    Census,
     Connect,
+    Counted,
     Credentials,
     EtcdLogin,
     EtcdState,
@@ -15,6 +17,7 @@ from doctor.evidence.questions import (
     Handshake,
     HttpAnswer,
     HttpGet,
+    Names,
     PodLog,
     Resolve,
     Resource,
@@ -22,6 +25,7 @@ from doctor.evidence.questions import (
     SecretKey,
     Served,
     Signed,
+    StoredLogin,
 )
 from doctor.evidence.scrub import REDACTED
 from doctor.evidence.target import Address, Defect, DefectKind, Options, Target
@@ -42,6 +46,7 @@ __all__ = [
     "ApiObject",
     "BadInput",
     "Cell",
+    "Census",
     "Certificate",
     "Check",
     "CheckResult",
@@ -49,6 +54,7 @@ __all__ = [
     "Conditions",
     "Connect",
     "Content",
+    "Counted",
     "Credentials",
     "Defect",
     "DefectKind",
@@ -67,6 +73,7 @@ __all__ = [
     "Identity",
     "Link",
     "Metadata",
+    "Names",
     "Options",
     "Outage",
     "Pack",
@@ -85,6 +92,7 @@ __all__ = [
     "Skip",
     "Status",
     "StoredKubeconfig",
+    "StoredLogin",
     "Subject",
     "Target",
     "Time",

@@ -3,6 +3,7 @@
 Bundles store a question by its class name and fields. So neither is ever renamed, and a new field has a default.
 """
 
+from datetime import datetime
 from typing import Any, ClassVar, Generic, TypeVar
 
 from msgspec import Raw, Struct
@@ -22,13 +23,25 @@ class Answer(Struct, frozen=True, omit_defaults=True):
     pass
 
 
+class StoredLogin(Struct, frozen=True):
+    """Names a Secret whose token may go to `server`, if that verifies against the CA in the same Secret."""
+
+    cluster: str
+    namespace: str
+    name: str
+    token_key: str
+    authority_key: str
+    server: str
+
+
 class Route(Struct, frozen=True, omit_defaults=True):
-    """A way to a cluster's API: directly, or under a path of another target's API."""
+    """A way to a cluster's API: directly, under a path of another target's API, or with a stored token."""
 
     cluster: str
     name: str = "direct"
     through: str | None = None
     prefix: str = ""
+    login: StoredLogin | None = None
 
 
 class Resource(Struct, frozen=True):
@@ -78,6 +91,31 @@ class GetObject(Question[Objects], frozen=True):
     resource: Resource
     name: str
     namespace: str | None = None
+
+
+class Counted(Struct, frozen=True, array_like=True):
+    name: str
+    namespace: str = ""
+    created: datetime | None = None
+    origin: str = ""
+
+
+class Names(Answer, frozen=True):
+    items: tuple[Counted, ...] = ()
+    more: int = 0
+    """About how many objects the page left out."""
+
+
+class Census(Question[Names], frozen=True):
+    """The names on the first page of a list. They may repeat, as in a list that merges several clusters."""
+
+    answer_type = Names
+    route: Route
+    resource: Resource
+    namespace: str | None = None
+    origin_annotations: tuple[str, ...] = ()
+    """The first of these that an object has says where it came from."""
+    sample: int = 0
 
 
 class PodLog(Question[str], frozen=True):

@@ -112,7 +112,7 @@ class Api:
         headers = []
         # Like kubectl, send no credential in the clear.
         if scheme == "https":
-            headers = [*login.impersonation]
+            headers = [*login.headers, *login.impersonation]
             if login.token:
                 headers.append(("Authorization", f"Bearer {login.token}"))
             elif login.basic_auth:
@@ -121,7 +121,11 @@ class Api:
             login.authority, login.certificate, login.key, server_name=target.tls_server_name, insecure=target.insecure
         )
         address = Address.parse(login.server)
-        proxy = choose_proxy(login.proxy_url, address, scheme)[0] if address else ""
+        proxy = (
+            choose_proxy(login.proxy_url, address, scheme)[0]
+            if address and not login.ignores_proxy_settings
+            else login.proxy_url
+        )
         return Http(login.server, context, self._probe_timeout, headers=headers, proxy=proxy)
 
 

@@ -21,6 +21,9 @@ class Login:
     plugin: ExecEntry | None = None
     proxy_url: str = ""
     """The kubeconfig's own. Without one, the environment decides for each address."""
+    ignores_proxy_settings: bool = False
+    """The proxy was chosen by the server's name, and `server` now holds its address."""
+    headers: list[tuple[str, str]] = field(default_factory=list)
 
 
 def read_small_file(path: str, limit: int) -> bytes:

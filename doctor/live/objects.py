@@ -23,7 +23,7 @@ LOG_BYTES = 1 << 20
 LOG_LINE_LENGTH = 4000
 
 _JSON = [("Accept", "application/json")]
-_METADATA = [("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json")]
+ACCEPT_METADATA = [("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json")]
 
 
 class _PageMetadata(msgspec.Struct):
@@ -48,7 +48,7 @@ def _segment(name: str) -> str:
     return quote(name, safe="")
 
 
-def _path(resource: Resource, namespace: str | None) -> str:
+def collection_path(resource: Resource, namespace: str | None) -> str:
     root = f"/apis/{_segment(resource.group)}" if resource.group else "/api"
     scope = f"/namespaces/{_segment(namespace)}" if namespace else ""
     return f"{root}/{_segment(resource.version)}{scope}/{_segment(resource.plural)}"
@@ -67,7 +67,7 @@ def _redacted(raw: bytes | Raw, resource: Resource, redact: Redactor, metadata_o
 
 async def get_object(api: Api, question: GetObject, redact: Redactor) -> Objects:
     resource = question.resource
-    path = f"{_path(resource, question.namespace)}/{_segment(question.name)}"
+    path = f"{collection_path(resource, question.namespace)}/{_segment(question.name)}"
     response = await api.request(question.route, path, headers=_JSON)
     if response.status == 200:
         return Objects([_redacted(response.body, resource, redact)])
@@ -100,8 +100,8 @@ async def _all_pages(api: Api, question: ListObjects, redact: Redactor) -> list[
     items: list[Raw] = []
     may_restart = True
     while len(items) <= MAX_OBJECTS:
-        path = f"{_path(resource, question.namespace)}?{urlencode(query)}"
-        response = await api.request(question.route, path, headers=_METADATA if question.metadata_only else _JSON)
+        path = f"{collection_path(resource, question.namespace)}?{urlencode(query)}"
+        response = await api.request(question.route, path, headers=ACCEPT_METADATA if question.metadata_only else _JSON)
         if response.status == 410 and may_restart and query.pop("continue", ""):
             items, may_restart = [], False
             continue

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import singledispatchmethod
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -20,11 +20,14 @@ from doctor.evidence.scrub import Scrubber
 from doctor.evidence.target import Address, Options
 from doctor.live import names, objects, probes
 from doctor.live.api import Api, Traffic, refusal
+from doctor.live.census import take_census
 from doctor.live.etcd import etcd_state
 from doctor.live.guard import is_local, reason_not_to_dial
 from doctor.live.http import Http
 from doctor.live.login import Login
+from doctor.live.pace import Pace
 from doctor.live.proxies import choose_proxy, is_loopback
+from doctor.live.stored_login import StoredLogins
 from doctor.live.tls_context import client_context
 from doctor.text import shorten
 
@@ -57,18 +60,25 @@ class LiveSource:
         self._apis = {
             login.target.cluster: Api(login, describe, self.traffic, probe_timeout, plugin_timeout) for login in logins
         }
+        self._pace = Pace()
+        self._stored_logins = StoredLogins(
+            self._reachable, scrub, describe, self.traffic, self.stored_credentials_used, probe_timeout
+        )
         given = [*(login.server for login in logins), options.external_address or ""]
         self._given_hosts = {address.host for url in given if (address := Address.parse(url))}
 
     async def answer(self, question: Question[T]) -> T:
+        route = getattr(question, "route", None)
+        is_one_of_many = isinstance(question, questions.Handshake) or (route and (route.through or route.login))
         try:
-            answer: T = await self._answer(question)
+            async with self._pace.turn() if is_one_of_many else nullcontext():
+                answer: T = await self._answer(question)
         except Unavailable as error:
             raise Unavailable(replace(error.failure, detail=shorten(self._scrub(error.failure.detail), 1000))) from None
         return answer
 
     async def close(self) -> None:
-        await asyncio.gather(*(api.close() for api in self._apis.values()))
+        await asyncio.gather(self._stored_logins.close(), *(api.close() for api in self._apis.values()))
 
     def _api(self, where: Route | str) -> Api:
         cluster = where if isinstance(where, str) else where.through or where.cluster
@@ -76,28 +86,38 @@ class LiveSource:
             raise unavailable(FailureKind.NOT_COLLECTED, f"no kubeconfig was given for {cluster}")
         return self._apis[cluster]
 
+    async def _routed(self, route: Route) -> Api:
+        if not route.login:
+            return self._api(route)
+        self._require_stored_credentials()
+        return await self._stored_logins.api(route, self._api(route.login.cluster))
+
     @singledispatchmethod
     async def _answer(self, question: object) -> Any:
         raise unavailable(FailureKind.NOT_COLLECTED, f"nothing answers a {type(question).__name__}")
 
     @_answer.register
     async def _list(self, question: questions.ListObjects) -> questions.Objects:
-        api = self._api(question.route)
+        api = await self._routed(question.route)
         namespaces = dict.fromkeys([*_USUAL_NAMESPACES, api.login.target.namespace or "default"])
         listed = await objects.list_objects(api, question, self._redact, namespaces)
         return replace(listed, gap=listed.gap and replace(listed.gap, detail=self._scrub(listed.gap.detail)))
 
     @_answer.register
     async def _get(self, question: questions.GetObject) -> questions.Objects:
-        return await objects.get_object(self._api(question.route), question, self._redact)
+        return await objects.get_object(await self._routed(question.route), question, self._redact)
+
+    @_answer.register
+    async def _census(self, question: questions.Census) -> questions.Names:
+        return await take_census(await self._routed(question.route), question, self._scrub)
 
     @_answer.register
     async def _log(self, question: questions.PodLog) -> str:
-        return self._scrub(await objects.read_log(self._api(question.route), question))
+        return self._scrub(await objects.read_log(await self._routed(question.route), question))
 
     @_answer.register
     async def _http_get(self, question: questions.HttpGet) -> questions.HttpAnswer:
-        api = self._api(question.route)
+        api = await self._routed(question.route)
         response = await api.request(question.route, question.path)
         # Objects are redacted by kind, which a raw path would bypass; and a bare URL may serve anything.
         is_safe = response.status != 200 or (api.login.target.is_api and b'"metadata"' not in response.body)
@@ -168,10 +188,13 @@ class LiveSource:
         finally:
             await http.close()
 
-    async def _stored(self, *references: SecretKey) -> list[bytes]:
-        """The raw values of Secret keys. None of them is ever empty."""
+    def _require_stored_credentials(self) -> None:
         if not self._options.stored_credentials:
             raise unavailable(FailureKind.NOT_DIALLED, "needs a stored credential, and --no-stored-credentials is set")
+
+    async def _stored(self, *references: SecretKey) -> list[bytes]:
+        """The raw values of Secret keys. None of them is ever empty."""
+        self._require_stored_credentials()
         values = []
         for reference in references:
             path = f"/api/v1/namespaces/{quote(reference.namespace, safe='')}/secrets/{quote(reference.name, safe='')}"
@@ -186,6 +209,12 @@ class LiveSource:
                 raise unavailable(FailureKind.NOT_FOUND, f"Secret {reference.name} has no {reference.key}")
             values.append(value)
         return values
+
+    async def _reachable(self, address: Address, like: str) -> Address:
+        """The vetted address that answered, so that the name is not resolved a second time to another."""
+        async with await self._dial(address, like) as (_, writer):
+            is_proxied = choose_proxy(self._api(like).login.proxy_url, address)[0]
+            return address if is_proxied else Address(writer.get_extra_info("peername")[0], address.port)
 
     async def _dial(
         self, address: Address, like: str, use_proxy: bool = True
