@@ -5,6 +5,8 @@ from doctor.engine.check import Check, Pack, Skip, check
 from doctor.evidence.descriptions import Certificate, Content, Identity, StoredKubeconfig, TokenClaims, is_ip
 from doctor.evidence.evidence import Evidence, derived
 from doctor.evidence.failure import Failure, FailureKind, Unavailable
+from doctor.evidence.joining import BOOTSTRAP, JOINER
+from doctor.evidence.logins import CanI, Discover, Discovered, Permission, Signature, TokenLacks, User, WhoAmI
 from doctor.evidence.objects import ApiObject, Condition, Conditions, Fields, Metadata, Time
 from doctor.evidence.questions import (
     Census,
@@ -38,13 +40,16 @@ from doctor.model.view import Cell, Row, View
 from doctor.version import __version__
 
 __all__ = [
+    "BOOTSTRAP",
     "HERE",
     "HOST",
+    "JOINER",
     "MAIN",
     "REDACTED",
     "Address",
     "ApiObject",
     "BadInput",
+    "CanI",
     "Cell",
     "Census",
     "Certificate",
@@ -58,6 +63,8 @@ __all__ = [
     "Credentials",
     "Defect",
     "DefectKind",
+    "Discover",
+    "Discovered",
     "EtcdLogin",
     "EtcdState",
     "EtcdStatus",
@@ -77,6 +84,7 @@ __all__ = [
     "Options",
     "Outage",
     "Pack",
+    "Permission",
     "PodLog",
     "Problem",
     "Quote",
@@ -88,6 +96,7 @@ __all__ = [
     "SecretKey",
     "Served",
     "Severity",
+    "Signature",
     "Signed",
     "Skip",
     "Status",
@@ -97,8 +106,11 @@ __all__ = [
     "Target",
     "Time",
     "TokenClaims",
+    "TokenLacks",
     "Unavailable",
+    "User",
     "View",
+    "WhoAmI",
     "__version__",
     "check",
     "derived",

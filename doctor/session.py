@@ -11,6 +11,7 @@ from doctor.engine.plugins import Catalog, load_catalog
 from doctor.engine.run import Run
 from doctor.engine.selection import Selection
 from doctor.evidence.evidence import Evidence
+from doctor.evidence.joining import Joining
 from doctor.evidence.questions import Signed
 from doctor.evidence.recording import Recording
 from doctor.evidence.scrub import Scrubber
@@ -41,6 +42,7 @@ class Request:
     url: str | None = None
     """A bare address, in place of a kubeconfig."""
     ca_file: str | None = None
+    joining: Joining | None = None
     bundle: Path | None = None
     options: Options = field(default_factory=Options)
     selection: Selection = field(default_factory=Selection)
@@ -136,13 +138,18 @@ class Session:
         )
 
     def _logins(self, scrub: Scrubber, describe: "Describer") -> "list[Login]":
+        from doctor.live.joining import joining_logins
         from doctor.live.kubeconfig import load_login, url_login
         from doctor.live.members import member_logins
 
         request = self.request
         if request.url is not None:
             return [url_login(MAIN, request.url, request.ca_file, scrub, describe)]
-        logins = [load_login(MAIN, request.kubeconfig, request.context, scrub, describe)]
+        joining = joining_logins(request.joining, scrub, describe) if request.joining else []
+        # `register` needs no kubeconfig of Karmada's, and the usual one is the member's.
+        if request.joining and request.joining.endpoint and not (request.kubeconfig or request.context):
+            return joining
+        logins = [load_login(MAIN, request.kubeconfig, request.context, scrub, describe), *joining]
         if request.host_kubeconfig or request.host_context:
             path = request.host_kubeconfig or request.kubeconfig
             logins.append(load_login(HOST, path, request.host_context, scrub, describe))

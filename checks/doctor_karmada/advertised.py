@@ -79,7 +79,7 @@ def _external(see: Evidence) -> Address | None:
     return Address.parse(given, main.port if main else 443) if given else None
 
 
-def _readvertise(see: Evidence, info: ConfigMap, right: Address) -> Fix:
+def readvertise(see: Evidence, info: ConfigMap, right: Address) -> Fix:
     backup = "cluster-info.old.yaml"
     edit = shell.command("sed", f"s|server: https://[][A-Za-z0-9.:-]*|server: https://{right}|", backup)
     line = shell.all_of(
@@ -104,10 +104,10 @@ async def advertised_address_is_usable(see: Evidence) -> AsyncIterator[Finding]:
                 info,
                 f"Karmada advertises {advertised}, but members dial {external}",
                 evidence=[*evidence, Quote("--external-address", HERE, str(external))],
-                fix=_readvertise(see, info, external),
+                fix=readvertise(see, info, external),
                 # From v1.16 on, register keeps to the address that it was given.
                 severity=Severity.WARN if releases and min(releases) >= (1, 16) else None,
-                explained_by=[await _name_missing(see)],
+                explained_by=[await name_missing_link(see)],
             )
         return
     exposure = await _open_ports(see)
@@ -120,7 +120,7 @@ async def advertised_address_is_usable(see: Evidence) -> AsyncIterator[Finding]:
                 f"Karmada advertises port {advertised.port}, but the host exposes it on "
                 f"{listing(map(str, exposure[0]))}",
                 evidence=[*evidence, *exposure[1]],
-                fix=_readvertise(see, info, Address(advertised.host, exposure[0][-1])),
+                fix=readvertise(see, info, Address(advertised.host, exposure[0][-1])),
             )
             return
     if _is_private(advertised.host):
@@ -208,7 +208,7 @@ async def _releases(see: Evidence) -> list[tuple[int, int]]:
         return []
 
 
-async def _name_missing(see: Evidence) -> Link:
+async def name_missing_link(see: Evidence) -> Link:
     """An address that was not known at install time is in neither the certificate nor cluster-info."""
     server = await see.optional(kube.api_server_of(see, MAIN))
     file = await see.optional(kube.stored_file(see, server, server.flags.get("tls-cert-file"))) if server else None

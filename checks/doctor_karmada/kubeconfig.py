@@ -64,15 +64,17 @@ async def kubeconfig_is_karmadas(see: Evidence) -> AsyncIterator[Finding]:
     )
 
 
-def _flags(target: Target, prefix: str = "", context: str = "") -> list[str]:
+def target_flags(target: Target, prefix: str = "", context: str = "") -> list[str]:
     file = [f"--{prefix}kubeconfig", *target.files] if len(target.files) == 1 else []
     return [*file, f"--{prefix}context", context or target.context]
 
 
 async def _right_kubeconfig(see: Evidence, target: Target, programs: list[Component]) -> Fix:
-    as_host = _flags(target, "host-")
+    as_host = target_flags(target, "host-")
     if HOST in see.targets and await see.optional(kube.is_karmada(see, HOST)):
-        return Fix("The two are swapped.", [shell.command("doctor", "check", *_flags(see.targets[HOST]), *as_host)])
+        return Fix(
+            "The two are swapped.", [shell.command("doctor", "check", *target_flags(see.targets[HOST]), *as_host)]
+        )
     servers = [s for s in await kube.hosted_api_servers(see, MAIN) if s.namespace == programs[0].namespace]
     ports = [
         port for s in servers for port in kube.outside_ports(s, await see.optional(kube.services_of(see, s)) or [])
@@ -81,7 +83,7 @@ async def _right_kubeconfig(see: Evidence, target: Target, programs: list[Compon
     fitting = [c for c in others if (address := Address.parse(c.server)) and address.port in ports]
     fitting = fitting or [context for context in others if "karmada" in context.name and "host" not in context.name]
     if len(fitting) == 1:
-        line = shell.command("doctor", "check", *_flags(target, context=fitting[0].name), *as_host)
+        line = shell.command("doctor", "check", *target_flags(target, context=fitting[0].name), *as_host)
         return Fix(f"Context {fitting[0].name} ({fitting[0].server}) looks like Karmada's.", [line])
     if any("karmada.io/bootstrapping" in server.owner.metadata.labels for server in servers):
         text = f"karmadactl init wrote Karmada's kubeconfig to {_INIT_KUBECONFIG}, on the machine where it ran."

@@ -13,7 +13,7 @@ NEEDS_HOST = "Karmada's pods run in another cluster: give --host-kubeconfig"
 
 
 async def targets(see: Evidence) -> list[Target]:
-    return kube.distinct_targets(see) or list(see.targets.values())
+    return [*kube.distinct_targets(see), *(target for target in see.targets.values() if not target.is_api)]
 
 
 async def api_targets(see: Evidence) -> list[Target]:

@@ -90,7 +90,8 @@ class Run:
         with self._judging(name, check.title, Subject(MAIN)) as outcome:
             if self._selection.skips(name):
                 raise Skip("left out by --skip")
-            if pack.applies:
+            # Asked for by name, a command's own check says itself why it has no answer.
+            if pack.applies and not check.command:
                 await self.see.once(pack.applies, partial(pack.applies, self.see))
             if not check.for_each:
                 await self._gather(outcome, check.run(self.see))

@@ -41,6 +41,9 @@ class Route(Struct, frozen=True, omit_defaults=True):
     name: str = "direct"
     through: str | None = None
     prefix: str = ""
+    as_user: str = ""
+    """Impersonates, like kubectl's --as. Objects are recorded by route name, so give such a route its own."""
+    as_groups: tuple[str, ...] = ()
     login: StoredLogin | None = None
 
 
@@ -183,6 +186,8 @@ class Handshake(Question[Served], frozen=True):
     server_name: str
     like: str
     sample: int = 0
+    direct: bool = False
+    """Leaves out the proxy of `like`."""
 
 
 class Signed(Question[bool], frozen=True):

@@ -60,11 +60,15 @@ class Target(Struct, frozen=True, kw_only=True, omit_defaults=True):
     files: tuple[str, ...] = ()
     context: str = ""
     cluster_name: str = ""
+    current_cluster_name: str = ""
+    """The cluster of current-context, whichever context was chosen. Set only for `preflight register`."""
     user_name: str = ""
     namespace: str = ""
     authorities: tuple[Certificate, ...] = ()
     """Empty when the system's roots are trusted."""
     insecure: bool = False
+    ca_hashes: tuple[str, ...] = ()
+    """The pins of `preflight register`, as they were given."""
     tls_server_name: str = ""
     proxy: str = ""
     proxy_source: str = ""

@@ -50,6 +50,9 @@ class Api:
         self._identity: asyncio.Task[Identity] | None = None
         self._http: Http | None = None
 
+    def with_login(self, login: Login) -> "Api":
+        return Api(login, self._describe, self._traffic, self._probe_timeout, self._plugin_timeout)
+
     async def identity(self) -> Identity:
         """Runs the exec plugin, once. A plugin that fails never means an anonymous request."""
         self._identity = self._identity or asyncio.create_task(self._log_in())
@@ -64,6 +67,9 @@ class Api:
         self, route: Route, path: str, *, method: str = "GET", headers: Headers = (), json: object = None
     ) -> Response:
         http, lane, cluster = await self.connection(), self._lanes[route], self.login.target.cluster
+        if route.as_user:
+            acting = [("Impersonate-User", route.as_user), *(("Impersonate-Group", g) for g in route.as_groups)]
+            headers = [*headers, *acting]
         async with lane.slots:
             for retries_left in range(_RETRIES, -1, -1):
                 if lane.dead:

@@ -102,7 +102,11 @@ class Http:
 
     def _open(self, method: str, path: str, headers: Headers, json: object, trace: Any) -> Any:
         return self._client.stream(
-            method, self._server + path, headers=list(headers), json=json, extensions={"trace": trace}
+            method,
+            self._server + path,
+            headers=httpx.Headers(list(headers), "utf-8"),
+            json=json,
+            extensions={"trace": trace},
         )
 
     @contextmanager

@@ -19,6 +19,8 @@ class Login:
     basic_auth: tuple[str, str] | None = None
     impersonation: list[tuple[str, str]] = field(default_factory=list)
     plugin: ExecEntry | None = None
+    bootstrap_token: str = ""
+    """Never sent on this connection, which is not verified."""
     proxy_url: str = ""
     """The kubeconfig's own. Without one, the environment decides for each address."""
     ignores_proxy_settings: bool = False

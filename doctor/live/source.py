@@ -14,11 +14,12 @@ from doctor.evidence import questions
 from doctor.evidence.describe import Describer, decode_base64
 from doctor.evidence.descriptions import Identity, is_ip
 from doctor.evidence.failure import FailureKind, Unavailable, unavailable
+from doctor.evidence.logins import CanI, Discover, Discovered, Permission, TokenLacks, User, WhoAmI
 from doctor.evidence.questions import Question, Route, SecretKey
 from doctor.evidence.redact import Redactor
 from doctor.evidence.scrub import Scrubber
 from doctor.evidence.target import Address, Options
-from doctor.live import names, objects, probes
+from doctor.live import joining, names, objects, probes, reviews
 from doctor.live.api import Api, Traffic, refusal
 from doctor.live.census import take_census
 from doctor.live.etcd import etcd_state
@@ -134,6 +135,22 @@ class LiveSource:
         return await self._api(question.cluster).identity()
 
     @_answer.register
+    async def _who_am_i(self, question: WhoAmI) -> User:
+        return await reviews.who_am_i(self._api(question.route), question.route, self._scrub)
+
+    @_answer.register
+    async def _can_i(self, question: CanI) -> bool:
+        return await reviews.can_i(self._api(question.route), question.route, question.permission)
+
+    @_answer.register
+    async def _discover(self, question: Discover) -> Discovered:
+        return await joining.discover(self._api(question.cluster), self._describe)
+
+    @_answer.register
+    async def _token_lacks(self, question: TokenLacks) -> list[Permission]:
+        return await joining.token_lacks(self._api(question.cluster), question.permissions, self._describe)
+
+    @_answer.register
     async def _resolve(self, question: questions.Resolve) -> list[str]:
         return await names.resolve(question.host, self._timeout)
 
@@ -144,7 +161,7 @@ class LiveSource:
 
     @_answer.register
     async def _handshake(self, question: questions.Handshake) -> questions.Served:
-        async with await self._dial(question.address, question.like) as streams:
+        async with await self._dial(question.address, question.like, not question.direct) as streams:
             return await probes.handshake(
                 streams, question.address, question.server_name, self._describe, self._timeout
             )

@@ -53,6 +53,8 @@ async def endpoint_certificate(target: Target, see: Evidence) -> AsyncIterator[F
     await address_of(see, target)
     if not (served := await kube.served_by(see, target)):
         raise Skip("the URL is plain HTTP")
+    if target.insecure and not target.is_api:
+        raise Skip("its CA is the one in cluster-info, which the preflight verifies")
     if not (connection := target_connection(target)):
         yield NOT_VERIFIED.found(
             target.kubeconfig_subject,
