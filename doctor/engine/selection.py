@@ -9,7 +9,7 @@ from doctor.engine.plugins import Catalog
 from doctor.model.errors import BadInput, nearest
 
 
-def _matches(name: str, globs: Iterable[str]) -> bool:
+def matches_check(name: str, globs: Iterable[str]) -> bool:
     """A glob may name the pack, the check, or both."""
     pack, _, check = name.partition(".")
     return any(fnmatchcase(part, glob.lower()) for glob in globs for part in (name, pack, check))
@@ -26,19 +26,19 @@ class Selection:
     def includes(self, name: str, check: Check) -> bool:
         if check.command:
             return check.command == self.command
-        return not self.only or _matches(name, self.only)
+        return not self.only or matches_check(name, self.only) or self.requires(name)
 
     def skips(self, name: str) -> bool:
-        return _matches(name, self.skip)
+        return matches_check(name, self.skip)
 
     def requires(self, name: str) -> bool:
-        return _matches(name, self.require)
+        return matches_check(name, self.require)
 
     def validate(self, catalog: Catalog) -> None:
         """A misspelt glob would otherwise turn a gate green by checking nothing."""
         names = [*(name for pack in catalog.packs for name in pack.checks), *catalog.broken]
         for flag, globs in ("--only", self.only), ("--skip", self.skip), ("--require", self.require):
             for glob in globs:
-                if not any(_matches(name, [glob]) for name in names):
+                if not any(matches_check(name, [glob]) for name in names):
                     hint = "".join(f"; did you mean {name}?" for name in nearest(glob, names, 1))
                     raise BadInput(f"{flag} {glob} matches no check in `doctor list`{hint}")

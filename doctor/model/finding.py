@@ -20,6 +20,14 @@ class Severity(StrEnum):
         return list(Severity).index(self)
 
 
+class Change(StrEnum):
+    """How something stands against an earlier report."""
+
+    NEW = "new"
+    WORSENED = "worsened"
+    UNCHANGED = "unchanged"
+
+
 class Quote(Struct, frozen=True):
     """Something that was seen: where it stands, who saw it, and what it says."""
 
@@ -49,6 +57,20 @@ class Finding(Struct, frozen=True, kw_only=True):
     evidence: list[Quote] = []
     fix: Fix
     caused_by: list[str] = []
+    in_flight: bool = False
+    """A change that is still under way, which `--wait` waits for."""
+    suppressed: str | None = None
+    """The reason that doctor.toml gives for letting it pass."""
+    baseline: Change | None = None
+    origins: list[str] = []
+    """In a merged report, the reports that hold it."""
+
+    @property
+    def excuse(self) -> str | None:
+        """Why it does not count towards the exit status."""
+        if self.suppressed is not None:
+            return f"suppressed: {self.suppressed}"
+        return "already in the baseline" if self.baseline is Change.UNCHANGED else None
 
 
 class Link(Struct, frozen=True):

@@ -27,6 +27,8 @@ class Problem:
     A name in braces is a named group. When the error does not hold it, it becomes a shell variable, or the part in
     square brackets is left out. Values are quoted when they are filled in.
     """
+    settles: bool = False
+    """Found as `info`, it is a rollout or propagation under way, and `--wait` waits for it."""
 
     def found(
         self,
@@ -53,6 +55,7 @@ class Problem:
             why=self.why,
             evidence=list(dict.fromkeys(evidence)),
             fix=fix,
+            in_flight=self.settles and (severity or self.severity) is Severity.INFO,
             discriminator=discriminator,
             explained_by=tuple(explained_by),
             explains=tuple(explains),

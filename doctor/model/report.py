@@ -3,8 +3,9 @@
 from datetime import datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from doctor.model.finding import Finding, Severity
+from doctor.model.finding import Change, Finding, Severity
 from doctor.model.status import Status as Status
 from doctor.model.subject import Subject
 from doctor.model.view import View
@@ -21,6 +22,18 @@ class CheckResult(Struct, frozen=True, kw_only=True):
     blocked_by: list[str] = []
     findings: list[str] = []
     required: bool = False
+    accepted: str | None = None
+    """The reason that doctor.toml gives for letting it be unknown."""
+    baseline: Change | None = None
+    """UNCHANGED when it is unknown only because of faults that blocked it in the baseline too."""
+    origins: list[str] = []
+
+    @property
+    def excuse(self) -> str | None:
+        """Why its being unknown does not count towards the exit status."""
+        if self.accepted is not None:
+            return f"accepted: {self.accepted}"
+        return "blocked in the baseline too" if self.baseline is Change.UNCHANGED else None
 
 
 class ExaminedTarget(Struct, frozen=True):
@@ -41,6 +54,10 @@ class Report(Struct, frozen=True, kw_only=True):
     """What was replayed, when the run did not look at live clusters."""
     stored_credentials_used: list[str] = []
     views: list[View] = []
+    fail_on: Severity = Severity.FAIL
+    allow_unknown: bool = False
+    notes: list[str] = []
+    """What else shaped the verdict, such as the settings file or a suppression that has expired."""
 
     @property
     def root_causes(self) -> list[Finding]:
@@ -50,9 +67,17 @@ class Report(Struct, frozen=True, kw_only=True):
         """The findings that `cause` directly explains."""
         return [finding for finding in self.findings if cause.id in finding.caused_by]
 
-    def exit_status(self, fail_on: Severity = Severity.FAIL, allow_unknown: bool = False) -> int:
-        if any(finding.severity.rank >= fail_on.rank for finding in self.findings):
+    def fails_on(self, finding: Finding) -> bool:
+        return finding.severity.rank >= self.fail_on.rank and not finding.excuse
+
+    def is_held_up_by(self, check: CheckResult) -> bool:
+        return check.status is Status.UNKNOWN and (check.required or not (self.allow_unknown or check.excuse))
+
+    def exit_status(self, fail_on: Severity | None = None, allow_unknown: bool = False) -> int:
+        """By the report's own thresholds, unless others are given."""
+        judged = replace(self, fail_on=fail_on or self.fail_on, allow_unknown=allow_unknown or self.allow_unknown)
+        if any(map(judged.fails_on, self.findings)):
             return 1
-        if any(check.required and check.status is Status.UNKNOWN for check in self.checks):
-            return 3
-        return 0 if self.complete or allow_unknown else 3
+        if any(check.status is Status.UNKNOWN for check in self.checks):
+            return 3 if any(map(judged.is_held_up_by, self.checks)) else 0
+        return 0 if self.complete or judged.allow_unknown else 3
