@@ -40,7 +40,8 @@ def root_entries(report: Report) -> list[Entry]:
 
 
 def _alike(findings: Iterable[Finding]) -> list[list[Finding]]:
-    groups: dict[tuple[str, str], list[Finding]] = defaultdict(list)
+    groups: dict[tuple[bool, str, str], list[Finding]] = defaultdict(list)
     for finding in findings:
-        groups[finding.code, finding.severity].append(finding)
-    return list(groups.values())
+        groups[bool(finding.excuse), finding.code, finding.severity].append(finding)
+    # What is already known must not push what is new out of sight.
+    return sorted(groups.values(), key=lambda group: bool(group[0].excuse))

@@ -13,6 +13,7 @@ from doctor.model.view import Cell
 _MILDEST_FIRST = [Status.SKIPPED, Status.PASS, Status.UNKNOWN, Status.WARN, Status.FAIL]
 _WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "Pod")
 _WAY_IN = ("Endpoint", "Kubeconfig")
+_CHECKS_OF_THE_WAY_IN = ("kubernetes.endpoint-", "kubernetes.credentials-", "kubernetes.kubeconfig-")
 _MEMBER_HOP_COLUMNS = ("ready", "credentials", "endpoint")
 
 
@@ -110,7 +111,8 @@ class _Survey:
             # A fault is marked where its finding lies, which need not be where the check looked.
             status = Status.PASS if check.status in (Status.WARN, Status.FAIL) else check.status
             for part in _parts(check.subject):
-                self._seen[part].statuses.append(status)
+                if part[0] != "hop" or check.name.startswith(_CHECKS_OF_THE_WAY_IN):
+                    self._seen[part].statuses.append(status)
         for finding in report.findings:
             if finding.severity is not Severity.INFO:
                 for part in _parts(finding.subject):

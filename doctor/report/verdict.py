@@ -1,0 +1,80 @@
+"""The words in which every format sums up a report."""
+
+from collections import Counter, defaultdict
+
+from doctor.model.finding import Change, Finding, Severity
+from doctor.model.report import CheckResult, Report, Status
+from doctor.text import clean, count, listing, timestamp
+
+
+def verdict(report: Report) -> tuple[Status, str]:
+    faults = [finding for finding in report.findings if finding.severity is not Severity.INFO]
+    counted = [finding for finding in faults if not finding.excuse]
+    excused = count(len(faults) - len(counted), "known finding")
+    if counted:
+        worst = max((finding.severity for finding in counted), key=lambda severity: severity.rank)
+        causes = sum(1 for finding in counted if not finding.caused_by)
+        headline = count(causes, "root cause") if causes else f"{count(len(counted), 'finding')} under a known cause"
+        return Status(worst.value), f"{headline}." if counted == faults else f"{headline}, besides {excused}."
+    found = f"no fault besides {excused}" if faults else "no fault found"
+    if not report.complete:
+        return Status.UNKNOWN, f"Incomplete: {found} in what could be checked."
+    return Status.WARN if faults else Status.PASS, f"{found.capitalize()}."
+
+
+def tally(report: Report) -> str:
+    statuses = Counter(check.status for check in report.checks)
+    return f"Checks: {', '.join(f'{statuses[status]} {status}' for status in Status if statuses[status]) or 'none'}."
+
+
+def context(report: Report) -> list[tuple[str, str]]:
+    """What was looked at, when and how, as labelled lines."""
+    lines = [("Observed", timestamp(report.observed_at))]
+    lines += [("Recording", report.recording)] if report.recording else []
+    lines += [(t.cluster, f"{t.server} (context {t.context})" if t.context else t.server) for t in report.targets]
+    lines += [("Used", use) for use in report.stored_credentials_used]
+    return [*lines, *(("Note", note) for note in report.notes), ("Version", f"fleet-doctor {report.version}")]
+
+
+def _standing(finding: Finding) -> str | None:
+    is_news = finding.baseline in (Change.NEW, Change.WORSENED)
+    return finding.excuse or (f"{finding.baseline} since the baseline" if is_news else None)
+
+
+def marked_summary(finding: Finding) -> str:
+    return f"{finding.summary} ({standing})" if (standing := _standing(finding)) else finding.summary
+
+
+def remarks(finding: Finding) -> list[str]:
+    """What stands beside its code: where it is, and how the gate takes it."""
+    seen = finding.origins and f"in {listing(finding.origins)}"
+    return [remark for remark in (str(finding.subject), finding.subject.cluster, _standing(finding), seen) if remark]
+
+
+def reason(check: CheckResult) -> str:
+    return f"{check.reason} [{check.excuse}]" if check.excuse else check.reason
+
+
+def unchecked(report: Report) -> list[tuple[Status, str]]:
+    """One line for each reason why checks gave no verdict."""
+    unknown = [check for check in report.checks if check.status is Status.UNKNOWN]
+    blocked = sum(1 for check in unknown if check.blocked_by and not check.accepted)
+    lines = [(Status.UNKNOWN, f"{count(blocked, 'check')} could not finish because of the above")] if blocked else []
+    # Only a skip that a flag would undo is worth a line.
+    skipped = [check for check in report.checks if check.status is Status.SKIPPED and " --" in check.reason]
+    names: dict[tuple[Status, str], list[str]] = defaultdict(list)
+    for check in *(check for check in unknown if check.accepted or not check.blocked_by), *skipped:
+        names[check.status, reason(check)].append(check.name)
+    return lines + [(status, f"{why} ({listing(checks, 3)})") for (status, why), checks in names.items()]
+
+
+def in_plain_text(finding: Finding) -> str:
+    lines = [
+        f"{finding.severity.upper()} {finding.summary}",
+        " · ".join([finding.code, *remarks(finding)]),
+        f"Why: {finding.why}",
+        *(f"Evidence: {quote.source} ({quote.vantage}): {quote.text}" for quote in finding.evidence),
+        f"Fix: {finding.fix.text}",
+        *(f"  {line}" for line in finding.fix.commands),
+    ]
+    return "\n".join(map(clean, lines))
