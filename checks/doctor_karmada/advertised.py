@@ -107,7 +107,7 @@ async def advertised_address_is_usable(see: Evidence) -> AsyncIterator[Finding]:
                 fix=readvertise(see, info, external),
                 # From v1.16 on, register keeps to the address that it was given.
                 severity=Severity.WARN if releases and min(releases) >= (1, 16) else None,
-                explained_by=[await name_missing_link(see)],
+                explained_by=[await name_missing_link(see), Link(NOT_EXPOSED.code, Subject(MAIN))],
             )
         return
     exposure = await _open_ports(see)

@@ -18,6 +18,7 @@ LEASE_STALE = Problem(
     signatures=[r"leader ?election lost", r"[Ff]ailed to renew lease"],
 )
 
+_USUAL_DURATION = timedelta(seconds=15)
 _WHAT_STOPS = {
     "karmada-controller-manager": "nothing is propagated, and Push members stay Ready whatever happens to them",
     "karmada-scheduler": "no workload is scheduled",
@@ -77,8 +78,11 @@ async def leaders_renew_their_leases(leader: _Leader, see: Evidence) -> AsyncIte
         log = await see.optional(kube.recent_log(see, component)) or []
         evidence += [line.quote() for line in log if line.text.startswith("E")][-1:]
         fix = Fix("Its pod runs but does not lead. Restart it.", list(kube.restart(see, component)))
+        if lease and lease.spec.lease_duration_seconds > 60:
+            text = f"Candidates wait {lease.spec.lease_duration_seconds}s for this Lease to run out. Delete it."
+            fix = Fix(text, [kube.kubectl_on(see, lease, "delete")])
         started = [pod.metadata.creation_timestamp for pod in await kube.pods_of(see, component)]
-        if any(time and now - time < allowed for time in started):
+        if any(time and now - time < kube.IN_FLIGHT + _USUAL_DURATION for time in started):
             severity = Severity.INFO
     since = f" for {duration(now - renewed)}" if renewed else ""
     yield LEASE_STALE.found(

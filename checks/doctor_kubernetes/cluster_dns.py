@@ -8,6 +8,7 @@ from doctor.kube import Component
 from doctor.kube.types import APIService, Service
 from doctor.text import listing
 from doctor_kubernetes.connections import Connection, all_connections
+from doctor_kubernetes.pods import is_down
 from doctor_kubernetes.scope import api_targets, core_components
 
 DNS_DOWN = Problem(
@@ -18,15 +19,31 @@ DNS_DOWN = Problem(
     signatures=[r"lookup \S+\.svc\S*(?: on \S+)?: .*(?:operation was canceled|i/o timeout|connection refused)"],
 )
 
+GAVE_UP = re.compile(r"(?:command failed|^F\d{4} |^Error: ).*context deadline exceeded|\[-\]etcd\S* failed")
 _ATTEMPT = re.compile(r"dial (?:tcp|udp)|lookup \S+|handshake failed")
 _UNANSWERED = re.compile(r"lookup (\S+?)\.?(?: on \S+)?: (?!no such host)")
 
 
-async def recent_attempts(see: Evidence, client: Component, connection: Connection) -> list[kube.LogLine]:
-    """The client's recent complaints about this connection."""
-    names = connection.address.host, f":{connection.address.port}"
-    log = await kube.recent_log(see, client)
-    return [line for line in log if _ATTEMPT.search(line.text) and any(name in line.text for name in names)]
+async def failing_log(see: Evidence, client: Component, connection: Connection) -> list[kube.LogLine]:
+    """The recent log of a client that is down. What it logged while its server was still away is left out."""
+    pods = [pod for server in connection.servers for pod in await kube.serving_pods(see, server)]
+    if not await is_down(see, client) or (connection.servers and not pods):
+        return []
+    times = [ready.last_transition_time for pod in pods if (ready := pod.status.condition("Ready"))]
+    service = connection.backend and connection.backend.service
+    times.append(service.metadata.creation_timestamp if service else None)
+    # DNS may remember for as long again that the name did not exist.
+    settled = max((time + kube.IN_FLIGHT for time in times if time), default=None)
+    return [line for line in await kube.recent_log(see, client) if not (settled and line.time) or line.time > settled]
+
+
+async def failed_attempts(see: Evidence, client: Component, connection: Connection) -> list[kube.LogLine]:
+    """The client's complaints about this connection."""
+    names, log = (connection.address.host, f":{connection.address.port}"), await failing_log(see, client, connection)
+    attempts = [line for line in log if _ATTEMPT.search(line.text) and any(name in line.text for name in names)]
+    # A healthy API server cancels lookups and dials all the time, so those count only once it has given up.
+    definite = [line for line in attempts if "cancel" not in line.text]
+    return definite or (attempts if any(GAVE_UP.search(line.text) for line in log) else [])
 
 
 @derived
@@ -37,11 +54,10 @@ async def unanswered_lookup(see: Evidence, connection: Connection) -> Quote | No
         condition = client.status.condition("Available")
         is_failing = condition and condition.status == "False" and _UNANSWERED.search(condition.message)
         return client.quote("status", condition) if is_failing and connection.backend else None
-    if not isinstance(client, Component) or not connection.backend or await kube.serving_pods(see, client):
+    if not isinstance(client, Component) or not connection.backend:
         return None
-    attempts = await recent_attempts(see, client, connection)
+    attempts = await failed_attempts(see, client, connection)
     failed = [line for line in attempts if _UNANSWERED.search(line.text)]
-    # A lookup is also cancelled when a client gives up for another reason, so one such line proves nothing.
     return failed[-1].quote() if len(failed) * 2 > len(attempts) else None
 
 

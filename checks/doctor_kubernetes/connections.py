@@ -97,7 +97,7 @@ class Connection:
         if isinstance(self.client, Component):
             summary = f"{self.client} cannot connect to its {self.purpose} at {self.address}"
         else:
-            summary = f"The API server cannot call the {self.purpose} of {self.subject}"
+            summary = f"The API server cannot call {self.address} for {self.subject}"
             if self.purpose is Purpose.ADMISSION:
                 summary += ", so the writes that it guards " + (
                     "fail" if self.severity is Severity.FAIL else "go unchecked"

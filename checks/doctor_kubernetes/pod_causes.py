@@ -19,7 +19,7 @@ from doctor import (
 from doctor.kube import Component, Crash
 from doctor.kube.types import Event, Node, Pod, PodSpec
 from doctor.text import count, listing
-from doctor_kubernetes.connections import BROKEN, aggregated_apis
+from doctor_kubernetes.connections import BROKEN, aggregated_apis, component_connections
 
 IMAGE_PULL = Problem(
     "pod.image-pull",
@@ -268,7 +268,10 @@ class PodDiagnosis:
         ending = " ".join(line.text for line in lines[-40:] + telling)
         links = []
         # Another fault explains the crash only when the log agrees, or says nothing.
-        if not misspelt and (not lines or _LOST_CONNECTION.search(ending)):
+        lost_connection = not misspelt and bool(_LOST_CONNECTION.search(ending))
+        if lost_connection and not crash.is_certain:
+            return in_flight(component, self._ending(crash))
+        if lost_connection or not lines:
             apis = await see.optional(aggregated_apis(see)) or ()
             links = [BROKEN.on(component)]
             links += [Link("apiservice.*", api.subject) for api in apis if api.subject.name.partition(".")[2] in ending]
@@ -283,7 +286,23 @@ class PodDiagnosis:
             component,
             f"{component} crash-loops" if crash.is_certain else f"{component} crashed and has only just started again",
             evidence=[self._ending(crash), *(line.quote() for line in telling)],
-            fix=undo or Fix("Correct what its log complains of.", [read_log]),
+            fix=(await self._retry(crash) if lost_connection else None)
+            or undo
+            or Fix("Correct what its log complains of.", [read_log]),
             severity=self.severity if crash.is_certain else Severity.WARN,
             explained_by=links,
         )
+
+    async def _retry(self, crash: Crash) -> Fix | None:
+        """The back-off can keep a pod down for five minutes after its server has come back."""
+        see = self.see
+        servers = [s for c in await see.optional(component_connections(see, self.component)) or () for s in c.servers]
+        for server in servers:
+            ready = [pod.status.condition("Ready") for pod in await kube.serving_pods(see, server)]
+            times = [
+                condition.last_transition_time for condition in ready if condition and condition.last_transition_time
+            ]
+            if times and crash.ended.started_at and min(times) > crash.ended.started_at:
+                text = f"{server} has come back since this attempt began. Wait for the next one, or restart it now."
+                return Fix(text, [kube.kubectl_on(see, self.pod, "delete")])
+        return None

@@ -107,7 +107,10 @@ async def intended_server(see: Evidence, connection: Connection, backend: Backen
     if backend.components:
         return backend.components[0]
     wanted = backend.wanted
-    running = [c for c in await kube.components(see, wanted.cluster) if c.namespace == wanted.namespace]
+    everything = await kube.components(see, wanted.cluster)
+    # A namespace in which nothing runs is probably misspelt.
+    running = [c for c in everything if c.namespace == wanted.namespace]
+    running = running or [c for c in everything if c.namespace == connection.subject.namespace]
     program = {Purpose.ETCD: "etcd", Purpose.API: "kube-apiserver"}.get(connection.purpose)
     fitting = [c for c in running if c.program == program and not c.is_static] if program else []
     fitting = fitting or [c for c in running if wanted.name in (c.name, c.program, f"{c.name}-service")]

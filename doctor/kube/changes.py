@@ -7,9 +7,10 @@ from doctor.evidence.evidence import Evidence
 from doctor.evidence.objects import ApiObject
 from doctor.evidence.scrub import REDACTED
 from doctor.kube.component import Component
-from doctor.kube.types import Deployment, Pod, PodSpec, ReplicaSet, StatefulSet
+from doctor.kube.files import mount_at
+from doctor.kube.types import Deployment, Pod, PodSpec, ReplicaSet
 from doctor.model.finding import Fix
-from doctor.shell import Shell, command, pipeline
+from doctor.shell import Shell, command, concat, output_of, pipeline
 
 _REVISION = "deployment.kubernetes.io/revision"
 
@@ -49,15 +50,37 @@ def _blocks_own_successor(component: Component) -> bool:
     )
 
 
+def _on_pods(see: Evidence, component: Component, verb: str, *arguments: str) -> list[Shell]:
+    if isinstance(component.owner, Pod):
+        return [kubectl_on(see, component.owner, verb, *arguments)]
+    selector = ",".join(f"{key}={value}" for key, value in component.owner.spec.selector.match_labels.items())
+    line = see.kubectl(component.cluster, "-n", component.namespace, verb, "pod", "-l", selector, *arguments)
+    return [line] if selector else []
+
+
+def refresh_mounts(see: Evidence, component: Component) -> list[Shell]:
+    """Any change to a pod makes the kubelet update its Secret volumes now, and not within the next two minutes."""
+    stamp = concat("fleet-doctor/refreshed=", output_of(command("date", "+%s")))
+    return _on_pods(see, component, "annotate", "--overwrite", stamp)
+
+
+def loses_data_on_restart(component: Component) -> bool:
+    """Whether this is an etcd whose data lives in its pod, or on whichever node that happens to be."""
+    if component.program != "etcd":
+        return False
+    mount = mount_at(component.container, component.flags.get("data-dir", "/"))
+    volume = next((v for v in component.spec.volumes if mount and v.name == mount[0].name), None)
+    is_pinned = component.spec.node_selector or component.spec.node_name or "nodeAffinity" in component.spec.affinity
+    return not mount or bool(volume and (volume.empty_dir is not None or (volume.host_path and not is_pinned)))
+
+
 def restart(see: Evidence, component: Component) -> list[Shell]:
-    """None for etcd, whose data may live in its pod and which reads its certificate anew for each connection."""
-    owner = component.owner
-    if isinstance(owner, Pod) or component.program == "etcd":
+    """None for a pod that nothing would replace, or whose data would go with it."""
+    if isinstance(component.owner, Pod) or loses_data_on_restart(component):
         return []
-    if _blocks_own_successor(component) and (labels := owner.spec.selector.match_labels):
-        selector = ",".join(f"{key}={value}" for key, value in labels.items())
-        return [see.kubectl(component.cluster, "-n", component.namespace, "delete", "pod", "-l", selector)]
-    return [kubectl_on(see, owner, "rollout restart")]
+    if _blocks_own_successor(component) and (delete := _on_pods(see, component, "delete")):
+        return delete
+    return [kubectl_on(see, component.owner, "rollout restart")]
 
 
 def roll_out(see: Evidence, component: Component) -> list[Shell]:
@@ -65,7 +88,7 @@ def roll_out(see: Evidence, component: Component) -> list[Shell]:
     owner = component.owner
     if isinstance(owner, Deployment) and _blocks_own_successor(component) and owner.spec.strategy.type != "Recreate":
         return [kubectl_on(see, owner, "scale", f"--replicas={count}") for count in (0, component.replicas)]
-    return restart(see, component) if isinstance(owner, StatefulSet) and _blocks_own_successor(component) else []
+    return []
 
 
 def template_fix(see: Evidence, component: Component, text: str, change: Shell | None) -> Fix:
@@ -74,6 +97,8 @@ def template_fix(see: Evidence, component: Component, text: str, change: Shell |
         return Fix(
             f"{text} This is a static pod: edit its file in /etc/kubernetes/manifests on {component.spec.node_name}."
         )
+    if loses_data_on_restart(component):
+        return Fix(f"{text} That replaces its pod, which can take etcd's data with it: save a snapshot first.")
     if not change or isinstance(component.owner, Pod):
         return Fix(text + installer_caveat(component.owner))
     follow_up = roll_out(see, component)

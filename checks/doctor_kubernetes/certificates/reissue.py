@@ -9,7 +9,7 @@ from doctor.kube.secret_commands import encode, fetch, fetch_from_kubeconfig, in
 from doctor.kube.types import Secret
 from doctor.shell import Shell, all_of, command, concat, output_of, pipeline
 from doctor.text import listing
-from doctor_kubernetes.certificates.store import find_file, neighbouring_files, neighbouring_uses
+from doctor_kubernetes.certificates.store import SERVING, Use, find_file, neighbouring_files, neighbouring_uses
 from doctor_kubernetes.connections import CaBundle
 
 CERT_MANAGER = "cert-manager.io/certificate-name"
@@ -55,18 +55,29 @@ def _replace(see: Evidence, file: StoredFile, folder: str, path: str) -> Shell:
     return all_of(_backup(see, file, folder)[0], store(see, file.holder, file.key, encode(path)))
 
 
-async def _restarts(see: Evidence, near: Component, files: Sequence[StoredFile]) -> tuple[list[Shell], str]:
+def _reloads(use: Use) -> bool:
+    """API servers, controller-runtime and etcd watch their serving certificate; etcd's clients reread theirs."""
+    mount = kube.mount_at(use.component.container, use.path)
+    is_watched = use.flag in (SERVING, "--etcd-certfile") and bool(use.component.program)
+    return is_watched and bool(mount and not mount[0].sub_path)
+
+
+async def _take_effect(see: Evidence, near: Component, files: Sequence[StoredFile]) -> tuple[list[Shell], str]:
+    """The commands that make the readers of these files use the new ones, and sentences about them."""
     places = {file.place for file in files}
-    readers = dict.fromkeys(use.component for use in await neighbouring_uses(see, near) if use.file.place in places)
-    restarts = {reader: kube.restart(see, reader) for reader in readers}
+    uses = [use for use in await neighbouring_uses(see, near) if use.file.place in places]
+    stale = dict.fromkeys(use.component for use in uses if not _reloads(use))
+    reloading = dict.fromkeys(use.component for use in uses if use.component not in stale)
+    restarts = {component: kube.restart(see, component) for component in stale}
     text = ""
-    if restarted := [reader.name for reader, lines in restarts.items() if lines]:
+    if reloading:
+        text += f" No restart is needed for {listing(c.name for c in reloading)}; the annotation hurries the kubelet."
+    if restarted := [component.name for component, lines in restarts.items() if lines]:
         text += f" It restarts {listing(restarted)}."
-    if any(reader.program == "etcd" for reader in readers):
-        text += (
-            " etcd is not restarted: it reads a new certificate within two minutes, but a new CA only when it starts."
-        )
-    return [line for lines in restarts.values() for line in lines], text
+    if left := [component.name for component, lines in restarts.items() if not lines]:
+        text += f" Restart {listing(left)} yourself, once you know that its data outlives its pod."
+    nudges = [line for component in reloading for line in kube.refresh_mounts(see, component)]
+    return [*nudges, *(line for lines in restarts.values() for line in lines)], text
 
 
 async def reissue(
@@ -124,7 +135,7 @@ async def reissue(
             "--embed-certs",
         )
         commands.append(all_of(verified, _backup_kubeconfig(target, folder), change))
-    restarts, restart_text = await _restarts(see, near, copies)
+    restarts, restart_text = await _take_effect(see, near, copies)
     text = f"{task}, for a year. The key and the CA stay the same, so no data and no token is lost."
     text += f" Its {len(copies) - 1} other copies are replaced too." if len(copies) > 1 else ""
     text += " So is the one in your kubeconfig." if own else ""
@@ -178,5 +189,5 @@ async def replace_authority(
         )
     else:
         change = _replace(see, trust, folder, root)
-    restarts, restart_text = await _restarts(see, near, [trust])
+    restarts, restart_text = await _take_effect(see, near, [trust])
     return Fix(text + restart_text + kube.installer_caveat(trust.holder), [prepare, all_of(fetched, change), *restarts])

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from doctor import HERE, MAIN, Address, Certificate, Evidence, Outage, Quote, Subject, Target, derived, kube
 from doctor.kube import Component, StoredFile
+from doctor.text import listing
 from doctor_kubernetes.certificates.store import serving_paths
 from doctor_kubernetes.connections import Connection, Purpose, all_connections, control_plane
 from doctor_kubernetes.scope import skip_without_host
@@ -31,7 +32,9 @@ class Server:
         return self.file.quote(text) if self.file else Quote(f"certificate served at {self.subject.name}", HERE, text)
 
     def __str__(self) -> str:
-        return f"the certificate of {self.components[0] if self.components else self.subject.name}"
+        return (
+            f"the certificate of {listing(c.name for c in self.components) if self.components else self.subject.name}"
+        )
 
 
 def target_connection(target: Target) -> Connection | None:

@@ -9,6 +9,7 @@ from doctor import Certificate, Evidence, derived, kube
 from doctor.kube import Component, StoredFile
 from doctor_kubernetes.connections import control_plane
 
+SERVING = "serving certificate"
 _CA_FLAG = re.compile(r"(?:ca-?(?:cert-)?|signing-cert-)file$")
 _CONTROLLER_RUNTIME_CERTIFICATE = "/tmp/k8s-webhook-server/serving-certs/tls.crt"
 
@@ -17,6 +18,7 @@ _CONTROLLER_RUNTIME_CERTIFICATE = "/tmp/k8s-webhook-server/serving-certs/tls.crt
 class Use:
     component: Component
     flag: str
+    path: str
     file: StoredFile
     is_authority: bool
     key: StoredFile | None = None
@@ -43,7 +45,7 @@ def serving_paths(component: Component) -> tuple[str, str]:
 async def uses(see: Evidence, component: Component) -> list[Use]:
     """A mounted Secret often holds entries that no flag names. Those can be as old as they like."""
     flags = component.flags
-    paths = {"the serving certificate": serving_paths(component)}
+    paths = {SERVING: serving_paths(component)}
     for flag, path in flags.items():
         if _CA_FLAG.search(flag) or flag.endswith("kubeconfig"):
             paths[f"--{flag}"] = path, ""
@@ -54,11 +56,11 @@ async def uses(see: Evidence, component: Component) -> list[Use]:
         if not (file := await kube.stored_file(see, component, path)):
             continue
         if config := file.content.kubeconfig:
-            found += [Use(component, flag, file, True)] if config.authorities else []
-            found += [Use(component, flag, file, False)] if config.identity.certificates else []
+            found += [Use(component, flag, path, file, True)] if config.authorities else []
+            found += [Use(component, flag, path, file, False)] if config.identity.certificates else []
         elif not flag.endswith("kubeconfig"):
             key = await kube.stored_file(see, component, key_path)
-            found.append(Use(component, flag, file, bool(_CA_FLAG.search(flag)), key))
+            found.append(Use(component, flag, path, file, bool(_CA_FLAG.search(flag)), key))
     return found
 
 

@@ -108,7 +108,8 @@ async def judge_trust(see: Evidence, server: Server) -> AsyncIterator[Finding]:
             subject, place, quote = _held(trust)
             yield CA_MISMATCH.found(
                 subject,
-                f"{place} in {subject} is not the CA that signed {server}",
+                f"{place} in {subject} is not the CA that signed the certificate of "
+                f"{(connection.servers or [near])[0]}",
                 evidence=[quote, signature],
                 fix=await replace_authority(see, near, trust, issuer),
                 severity=connection.severity,

@@ -237,12 +237,8 @@ async def _make_room(see: Evidence, etcd: _Etcd, state: EtcdState, quota: int, d
     if state.db_size_in_use and state.db_size_in_use < quota / 2:
         text = "Most of the file is free space. Defragment each member, which pauses it for a moment."
         return Fix(text, [*(etcdctl(pod, "defrag") for pod in pods), *last])
-    data = kube.mount_at(component.container, component.flags.get("data-dir", "/"))
-    volume = next((v for v in component.spec.volumes if data and v.name == data[0].name), None)
-    if not data or (volume and volume.empty_dir is not None):
-        return Fix(f"{by_hand} Its data lives in its pod, so a restart destroys it: take a snapshot first.")
     raised = max(2 * quota, 2 * state.db_size, DEFAULT_QUOTA)
     change = kube.set_flag(see, component, "quota-backend-bytes", str(raised))
     fix = kube.template_fix(see, component, f"Raise the quota to {_mebibytes(raised)}, which restarts etcd.", change)
     wait = kube.kubectl_on(see, component.owner, "rollout status", "--timeout=5m")
-    return Fix(fix.text, [*fix.commands, wait, *last]) if fix.commands else Fix(by_hand)
+    return Fix(fix.text, [*fix.commands, wait, *last]) if fix.commands else Fix(f"{fix.text} Or: {by_hand}")

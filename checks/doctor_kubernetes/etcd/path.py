@@ -21,7 +21,7 @@ from doctor import (
 from doctor.kube import Component, LogLine
 from doctor.kube.types import DaemonSet, LabelSelector
 from doctor.text import listing
-from doctor_kubernetes.cluster_dns import dns_state, recent_attempts, unanswered_lookup
+from doctor_kubernetes.cluster_dns import GAVE_UP, dns_state, failed_attempts, failing_log, unanswered_lookup
 from doctor_kubernetes.connections import Connection, Purpose, pod_connections
 from doctor_kubernetes.pod_causes import CRASH_LOOP, NOT_READY
 from doctor_kubernetes.pods import is_down
@@ -62,7 +62,6 @@ PATH_UNDETERMINED = Problem(
     signatures=[r'"command failed" err="(?:error creating leases: )?.*context deadline exceeded"'],
 )
 
-_GAVE_UP = re.compile(r"context deadline exceeded|\[-\]etcd\S* failed")
 _POD_NETWORK = re.compile(
     r"calico|flannel|cilium|weave|canal|antrea|kube-router|kube-ovn|kindnet|kube-proxy|aws-node|cni"
 )
@@ -120,13 +119,26 @@ async def etcd_is_reachable(connection: Connection, see: Evidence) -> AsyncItera
         return
     if await leads_astray(see, connection) or any([await is_down(see, etcd) for etcd in connection.servers]):
         raise Skip("etcd or its Service is at fault, so the way to it cannot be judged")
+    if not await is_down(see, client):
+        raise Skip("it is only just starting")
     if await unanswered_lookup(see, connection):
         yield connection.broken()
         return
-    attempts = await _since_etcd_is_ready(see, connection, await recent_attempts(see, client, connection))
-    log = await _since_etcd_is_ready(see, connection, await kube.recent_log(see, client))
-    gave_up = [line for line in log if _GAVE_UP.search(line.text)]
-    if cause := await _from_attempts(see, connection, client, attempts):
+    attempts = await failed_attempts(see, client, connection)
+    gave_up = [line for line in await failing_log(see, client, connection) if GAVE_UP.search(line.text)]
+    if rejected := [line for line in attempts if re.search("x509|tls: ", line.text)]:
+        yield HANDSHAKE_FAILS.found(
+            client,
+            f"The TLS handshake between {client} and etcd fails",
+            evidence=[rejected[-1].quote()],
+            fix=Fix(
+                "Correct the certificate that the log names. If it is right in its Secret, etcd may hold an old CA."
+            ),
+            # A certificate check may know more, and then claims the connection.
+            explained_by=[connection.link],
+            explains=[CRASH_LOOP.on(client), NOT_READY.on(client)],
+        )
+    elif cause := await _from_attempts(see, connection, client, attempts):
         yield cause
         yield connection.broken(attempts[-1].quote())
     elif gave_up and client.program == "kube-apiserver":
@@ -143,19 +155,6 @@ async def etcd_is_reachable(connection: Connection, see: Evidence) -> AsyncItera
         )
 
 
-async def _since_etcd_is_ready(see: Evidence, connection: Connection, lines: list[LogLine]) -> list[LogLine]:
-    """What was logged while etcd was still away says nothing about the way to it."""
-    pods = [pod for etcd in connection.servers for pod in await kube.serving_pods(see, etcd)]
-    if connection.servers and not pods:
-        return []
-    times = [ready.last_transition_time for pod in pods if (ready := pod.status.condition("Ready"))]
-    service = connection.backend and connection.backend.service
-    times.append(service.metadata.creation_timestamp if service else None)
-    # DNS may remember that the name did not exist for as long again.
-    settled = max((time + kube.IN_FLIGHT for time in times if time), default=None)
-    return [line for line in lines if not (settled and line.time) or line.time > settled]
-
-
 async def _from_attempts(
     see: Evidence, connection: Connection, client: Component, attempts: list[LogLine]
 ) -> Finding | None:
@@ -165,21 +164,6 @@ async def _from_attempts(
     line, etcd = telling[-1], next(iter(connection.servers), None)
     subject = etcd.subject if etcd else client.subject
     evidence = [line.quote(), *await _etcd_state(see, connection)]
-    explains = [connection.link]
-    if tls := [line for line in telling if re.search("x509|tls: ", line.text)]:
-        # A certificate check may know more, and claims the connection.
-        summary, fix = (
-            f"The TLS handshake between {client} and etcd fails",
-            Fix("Correct the certificate that the log names."),
-        )
-        return HANDSHAKE_FAILS.found(
-            client,
-            summary,
-            evidence=[tls[-1].quote()],
-            fix=fix,
-            explained_by=explains,
-            explains=[CRASH_LOOP.on(client)],
-        )
     if "no such host" in line.text:
         problem, subject, summary = NAME_UNKNOWN, client.subject, f"DNS does not know {connection.address.host}"
         fix = Fix("Correct the name, and above all its cluster domain, in --etcd-servers and in etcd's certificate.")
@@ -201,7 +185,7 @@ async def _from_attempts(
             fix = _open_policy(see, client, etcd, connection.address.port)
     else:
         return None
-    return problem.found(subject, summary, evidence=evidence, fix=fix, explains=explains)
+    return problem.found(subject, summary, evidence=evidence, fix=fix, explains=[connection.link])
 
 
 async def _etcd_state(see: Evidence, connection: Connection) -> list[Quote]:
