@@ -30,6 +30,7 @@ format: setup
 	$(BIN)/ruff format --quiet
 
 bench: setup
+	$(BIN)/python -m benchmarks.explain_log
 	fixtures/lab/enter $(BIN)/python -m benchmarks.lab_check
 
 lab-up:

@@ -37,6 +37,7 @@ ADVERTISED_WRONG = Problem(
     why="kube-public/cluster-info tells joining members where Karmada is. `karmadactl register` before v1.16 follows "
     "it whatever address it was given, and then waits in silence.",
     signatures=[r"Waiting to perform the TLS Bootstrap"],
+    confirm="check --external-address {external_address}",
 )
 ADVERTISED_PRIVATE = Problem(
     "karmada.advertised-address-private",
@@ -49,6 +50,8 @@ NOT_EXPOSED = Problem(
     severity=Severity.FAIL,
     why="Members outside reach Karmada through a NodePort or a load balancer, and every firewall on the way must "
     "let that port through.",
+    signatures=[r"dial tcp (?P<address>\S+:32443): (?:i/o timeout|connect: connection (?:refused|timed out))"],
+    confirm="check --host-kubeconfig {host_kubeconfig} --external-address {address}",
 )
 
 

@@ -14,6 +14,8 @@ NOT_REGISTERED = Problem(
     why="The pods run in the host, but Karmada's API server sends them requests only when it has an APIService for "
     "them. Applying that to the host's API by mistake does nothing for Karmada.",
     signatures=[r"doesn't have a resource type \W+resourceregistr"],
+    hints=[r"could not find the requested resource \(\w+ resourceregistries\.search\.karmada\.io"],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 REGISTERED_IN_HOST = Problem(
     "karmada.apiservice-in-host",

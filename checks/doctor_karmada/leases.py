@@ -15,7 +15,8 @@ LEASE_STALE = Problem(
     severity=Severity.FAIL,
     why="A working controller renews its leader Lease every few seconds. When none does, every status keeps its last "
     "value, so the fleet looks healthy while nothing is done.",
-    signatures=[r"leader ?election lost", r"[Ff]ailed to renew lease"],
+    symptoms=[r"leader ?election lost", r"failed to renew lease\b ?(?P<lease>[\w-]+/[\w-]+)?"],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 
 _USUAL_DURATION = timedelta(seconds=15)

@@ -29,8 +29,10 @@ UNAVAILABLE = Problem(
     why="The API server cannot get an answer from the server of this API. Its requests fail with 503, discovery is "
     "partial, and namespaces hang in deletion.",
     signatures=[
-        r"unable to retrieve the complete list of server APIs",
-        r"server is currently unable to handle the request",
+        r"unable to retrieve the complete list of server APIs(?:: (?P<api>[\w.-]+/\w+))?",
+        r"server is currently unable to handle the request(?: \(\w+ (?P<resource>[\w.-]+))?",
+        r"stale GroupVersion discovery: (?P<api>[\w.-]+/\w+)",
+        r"\b(?:ServiceNotFound|MissingEndpoints|FailedDiscoveryCheck)\b",
     ],
 )
 REQUESTS_FAIL = Problem(
@@ -39,6 +41,7 @@ REQUESTS_FAIL = Problem(
     why="The probe behind Available=True does not verify the server's certificate, and it runs only every 30 seconds. "
     "Real requests can fail all the same.",
     signatures=[r"error trying to reach service: "],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 
 

@@ -16,7 +16,12 @@ DNS_DOWN = Problem(
     severity=Severity.FAIL,
     why="Control-plane pods find each other by Service name. Open connections go on without DNS, so the fault shows "
     "when a pod restarts. `no such host` would be an answer; these lookups got none.",
-    signatures=[r"lookup \S+\.svc\S*(?: on \S+)?: .*(?:operation was canceled|i/o timeout|connection refused)"],
+    signatures=[
+        r"lookup (?P<name>[\w.-]+\.svc[\w.-]*)(?: on (?P<resolver>\S+))?: (?:(?:read|write|dial) \w+ \S+ "
+        r"(?:\w+: )?)?(?:i/o timeout|connection refused|server misbehaving)"
+    ],
+    hints=[r"lookup (?P<name>[\w.-]+\.svc[\w.-]*): operation was canceled"],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 
 GAVE_UP = re.compile(r"(?:command failed|^F\d{4} |^Error: ).*context deadline exceeded|\[-\]etcd\S* failed")

@@ -37,7 +37,11 @@ BROKEN = Problem(
     "connection.broken",
     severity=Severity.FAIL,
     why="One part of the control plane cannot open a connection to another that it depends on.",
-    signatures=[r"failed calling webhook", r"conversion webhook for \S+.* failed"],
+    symptoms=[
+        r'failed calling (?:admission )?webhook\b(?: "(?P<webhook>[^"]+))?',
+        r"conversion webhook for .{1,200}? failed",
+    ],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 
 

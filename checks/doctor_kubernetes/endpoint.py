@@ -38,46 +38,69 @@ NAME_NOT_RESOLVED = Problem(
     "endpoint.name-not-resolved",
     severity=Severity.FAIL,
     why="The server's name has no address on this machine, so no connection is even tried.",
-    signatures=[r"dial tcp: lookup \S+.*: (?:no such host|server misbehaving|Temporary failure)"],
+    signatures=[
+        r"lookup (?![\w.-]*etcd)(?P<host>[\w.-]+)(?: on (?P<resolver>\S+))?: "
+        r"(?:no such host|server misbehaving|Temporary failure)"
+    ],
+    confirm="endpoint {address}",
 )
 REFUSED = Problem(
     "endpoint.refused",
     severity=Severity.FAIL,
     why="The machine answers but nothing accepts connections on that port: the port is wrong, the server is down, "
     "its Service has no ready pod, or a firewall rejects it.",
-    signatures=[r"The connection to the server \S+ was refused", r"dial tcp \S+: connect: connection refused"],
+    signatures=[
+        r"The connection to the server (?!localhost:8080)(?P<address>\S+) was refused",
+        r"dial tcp (?P<address>\S+)(?<!:2379): (?:connect|getsockopt): connection refused",
+    ],
+    confirm="endpoint {address}",
 )
 FILTERED = Problem(
     "endpoint.filtered",
     severity=Severity.FAIL,
     why="Packets get no answer at all. A firewall or security group drops them, or the machine is off.",
-    signatures=[r"dial tcp \S+: i/o timeout"],
+    signatures=[
+        r"dial tcp (?P<address>\S+)(?<!:2379): (?:i/o timeout|connect: (?:connection|operation) timed out)",
+        r"request canceled while waiting for connection",
+    ],
+    symptoms=[r"Client\.Timeout exceeded while awaiting headers", r"Waiting to perform the TLS Bootstrap"],
+    confirm="endpoint {address}",
 )
 NO_ROUTE = Problem(
     "endpoint.no-route",
     severity=Severity.FAIL,
     why="This machine or a router says that the address cannot be reached. It is usually a private address of "
     "another network, or a firewall that rejects with `host prohibited`.",
-    signatures=[r"connect: (?:no route to host|network is unreachable)"],
+    signatures=[r"(?:dial tcp (?P<address>\S+): )?connect: (?:no route to host|network is unreachable)"],
+    confirm="endpoint {address}",
 )
 PROXY_FAILED = Problem(
     "endpoint.proxy-failed",
     severity=Severity.FAIL,
     why="Requests go through a forward proxy, which is down or does not open a tunnel to the server.",
-    signatures=[r"proxyconnect tcp: "],
+    signatures=[r"proxyconnect tcp: (?:dial tcp (?P<proxy>\S+:\d+): )?[\w/: ]*"],
 )
 TLS_FAILED = Problem(
     "endpoint.tls-failed",
     severity=Severity.FAIL,
     why="The port accepts connections, but no TLS session comes of them.",
-    signatures=[r"server gave HTTP response to HTTPS client", r"TLS handshake timeout"],
+    signatures=[
+        r"server gave HTTP response to HTTPS client",
+        r"TLS handshake timeout",
+        r"first record does not look like a TLS handshake",
+    ],
+    confirm="endpoint {address}",
 )
 NOT_AN_API = Problem(
     "endpoint.not-an-api-server",
     severity=Severity.FAIL,
     why="Something other than a Kubernetes API server answers there, such as a login page, an ingress or a "
     "load balancer with nothing behind it.",
-    signatures=[r"invalid character '<' looking for beginning of value"],
+    signatures=[
+        r"invalid character '<' looking for beginning of value",
+        r"couldn't get version/kind; json parse error",
+        r"Client sent an HTTP request to an HTTPS server",
+    ],
 )
 HTTP_ERROR = Problem(
     "endpoint.http-error",
@@ -88,7 +111,8 @@ NOT_READY = Problem(
     "endpoint.not-ready",
     severity=Severity.FAIL,
     why="The API server runs but fails one of its own readiness checks, so load balancers and Services drop it.",
-    signatures=[r"readyz check failed"],
+    symptoms=[r"readyz check failed", r"\[-\](?P<check>\S+) failed: reason withheld"],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 CLOCK_SKEW = Problem(
     "endpoint.clock-skew",

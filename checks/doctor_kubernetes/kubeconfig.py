@@ -31,14 +31,22 @@ FILE_MISSING = Problem(
     severity=Severity.FAIL,
     why="A kubeconfig may keep its CA, certificate, key and token in other files, found relative to the kubeconfig "
     "itself. A copy of the kubeconfig alone leaves them behind.",
-    signatures=[r"unable to read (?:client-cert|client-key|certificate-authority) \S+"],
+    signatures=[
+        r"unable to read (?:client-cert|client-key|certificate-authority) (?P<file>\S+)"
+        r"(?: for \S+ due to open \S+ no such file)?"
+    ],
 )
 ENTRY_MISSING = Problem(
     "kubeconfig.entry-missing",
     severity=Severity.FAIL,
     why="A context joins a cluster entry and a user entry by name. With either missing, kubectl falls back to "
     "localhost:8080 or asks for a user name.",
-    signatures=[r"context was not found for specified context", r"The connection to the server localhost:8080"],
+    signatures=[
+        r"context was not found for specified context(?:: (?P<context>[\w@./:-]+))?",
+        r'context "(?P<context>[^"]+)" does not exist',
+        r"The connection to the server localhost:8080",
+        r"no configuration has been provided",
+    ],
 )
 INVALID = Problem(
     "kubeconfig.invalid",
@@ -50,7 +58,10 @@ PLUGIN_FAILED = Problem(
     "kubeconfig.plugin-failed",
     severity=Severity.FAIL,
     why="The kubeconfig gets its credential by running a program. Without its answer no request can be made.",
-    signatures=[r"getting credentials: exec: executable \S+ (?:not found|failed)"],
+    signatures=[
+        r"getting credentials: exec: executable (?P<plugin>\S+) (?:not found|failed)",
+        r"exec plugin: invalid apiVersion",
+    ],
 )
 KEY_MISMATCH = Problem(
     "kubeconfig.key-mismatch",

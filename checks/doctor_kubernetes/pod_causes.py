@@ -25,31 +25,36 @@ IMAGE_PULL = Problem(
     "pod.image-pull",
     severity=Severity.FAIL,
     why="The node cannot fetch the image: its name or tag is wrong, the registry is out of reach, or it wants a login.",
-    signatures=[r"ImagePullBackOff|ErrImagePull"],
+    signatures=[r"ImagePullBackOff|ErrImagePull", r'(?:Failed to pull|Back-off pulling) image "(?P<image>[^"]+)'],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 UNSCHEDULABLE = Problem(
     "pod.unschedulable",
     severity=Severity.FAIL,
     why="No node satisfies the pod's selectors, affinities, tolerations and resource requests.",
     signatures=[r"0/\d+ nodes are available"],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 VOLUME_UNBOUND = Problem(
     "pod.volume-unbound",
     severity=Severity.FAIL,
     why="A pod is not scheduled until each of its claims has a volume.",
     signatures=[r"unbound immediate PersistentVolumeClaims"],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 OUT_OF_MEMORY = Problem(
     "pod.out-of-memory",
     severity=Severity.FAIL,
     why="The kernel kills a container that uses more than its memory limit, or when its node runs out.",
     signatures=[r"OOMKilled"],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 CRASH_LOOP = Problem(
     "pod.crash-loop",
     severity=Severity.FAIL,
     why="The program starts and exits again. The reason is in the log of the attempt that failed.",
-    signatures=[r"CrashLoopBackOff"],
+    symptoms=[r"CrashLoopBackOff", r"Back-off restarting failed container"],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 NOT_READY = Problem(
     "pod.not-ready",

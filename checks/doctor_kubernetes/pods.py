@@ -24,13 +24,17 @@ from doctor_kubernetes.scope import skip_without_host
 ZERO_REPLICAS = Problem(
     "pod.zero-replicas",
     severity=Severity.FAIL,
-    why="A workload at zero replicas has no failing pod and no Event, so nothing else draws attention to it.",
+    why="A workload at zero replicas has no failing pod and no Event, so nothing else draws attention to it. "
+    "Behind a headless Service, as etcd is, even its DNS name goes away.",
+    signatures=[r"(?:dial tcp: )?lookup (?P<name>etcd-\d[\w.-]*).{0,60}no such host"],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 NOT_CREATED = Problem(
     "pod.not-created",
     severity=Severity.FAIL,
     why="The workload's controller is not running, or the API server refuses its pods (quota, admission, account).",
     signatures=[r"FailedCreate"],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 _OPTIONAL_PROGRAMS = ("", "karmada-descheduler", "karmada-scheduler-estimator", "karmada-operator")
 

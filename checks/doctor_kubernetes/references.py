@@ -18,12 +18,14 @@ REFERENCE_MISSING = Problem(
     severity=Severity.FAIL,
     why="A running pod keeps what it has already read, so nothing shows until it is replaced. Then it does not start.",
     signatures=[r"MountVolume.SetUp failed for volume .* (?:not found|non-existent)", r"couldn't find key \S+ in"],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 FILE_NOT_MOUNTED = Problem(
     "pod.file-not-mounted",
     severity=Severity.FAIL,
     why="The flag names a file, but no volume is mounted there, and control-plane images hold no such files.",
-    signatures=[r"(?:open|stat) /\S+: no such file or directory"],
+    signatures=[r"(?:open|stat) (?P<file>/\S+): no such file or directory"],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 
 _READS_A_FILE = re.compile(r"(?!log-file).*(?:file|kubeconfig|-config)")

@@ -17,19 +17,26 @@ MISSING = Problem(
     "service.missing",
     severity=Severity.WARN,
     why="Clients find the server by the name of this Service. Without it the name does not resolve.",
-    signatures=[r"service/\S+ in \S+ is not present", r'service "\S+" not found'],
+    signatures=[
+        r"lookup (?P<name>[\w.-]*etcd[\w.-]*).{0,60}no such host",
+        r"service/(?P<service>\S+) in (?P<namespace>\S+) is not present",
+        r'service "(?P<service>[^"]+)" not found',
+    ],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 SELECTS_NOTHING = Problem(
     "service.selects-nothing",
     severity=Severity.WARN,
     why="A Service sends traffic to the pods that its selector matches. With none, connections are refused.",
-    signatures=[r"no endpoints available for service"],
+    signatures=[r'no endpoints available for service(?: "(?P<service>[^"]+))?'],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 PORT_MISMATCH = Problem(
     "service.port-mismatch",
     severity=Severity.WARN,
     why="The client's port must be a port of the Service, and its targetPort the one that the program listens on.",
     signatures=[r"is not listening on port \d+", r"no service port \d+ found for service"],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 NO_ENDPOINTS = Problem(
     "service.no-endpoints",
@@ -52,6 +59,8 @@ ETCD_ADDRESS_WRONG = Problem(
     "etcd.address-wrong",
     severity=Severity.WARN,
     why="--etcd-servers must name etcd's Service, or one of its pods, with the scheme and port that etcd listens on.",
+    signatures=[r'Addr: "(?P<address>[\w.-]*etcd[\w.-]*:\d+)(?<!:2379)".{0,600}connect: connection refused'],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 
 

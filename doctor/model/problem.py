@@ -21,6 +21,10 @@ class Problem:
 
     `doctor explain` quotes what their named groups pick out, such as `(?P<cluster>\\S+)`.
     """
+    symptoms: Sequence[str] = ()
+    """The same, for errors that many faults end in. They rank below every signature."""
+    hints: Sequence[str] = ()
+    """The same, for errors that healthy components log too. In a log they count only beside a symptom."""
     confirm: str = "check"
     """The arguments of the `doctor` command that would confirm it, such as `why {kind}/{name} [-n {namespace}]`.
 

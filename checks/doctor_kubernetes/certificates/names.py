@@ -17,10 +17,12 @@ NAME_MISSING = Problem(
     why="A client accepts a certificate only when the name or address that it dialled is among the certificate's "
     "subject alternative names. They are fixed when the certificate is issued.",
     signatures=[
-        r"x509: certificate is valid for .+, not \S+",
-        r"doesn't contain any IP SANs",
-        r"is not valid for any names",
+        r"certificate is valid for (?P<sans>.{1,1800}?), not (?P<name>[\w.:-]+)",
+        r"certificate for (?P<name>\S+) because it doesn't contain any IP SANs",
+        r"is not valid for any names(?:, but wanted to match (?P<name>[\w.:-]+))?",
+        r"certificate relies on legacy Common Name field",
     ],
+    confirm="check [--external-address {name}]",
 )
 
 

@@ -30,20 +30,31 @@ UNTRUSTED = Problem(
     "certificate.untrusted",
     severity=Severity.FAIL,
     why="The server presents a certificate that was not signed by the CA which its clients hold.",
-    signatures=[r"x509: certificate signed by unknown authority"],
+    signatures=[r"certificate signed by unknown authority", r'x509: "(?P<name>[^"]+)" certificate is not trusted'],
 )
 CA_MISMATCH = Problem(
     "certificate.ca-mismatch",
     severity=Severity.FAIL,
     why="The CA held here is not the one that signed the other side's certificate. A reinstall makes a new CA with "
     "the same subject, so only the keys differ.",
-    signatures=[r"x509: certificate signed by unknown authority", r"crypto/rsa: verification error"],
+    signatures=[
+        r"x509: certificate signed by unknown authority",
+        r"(?:failed calling webhook|conversion webhook for|error trying to reach service)"
+        r".{0,600}certificate signed by unknown authority",
+        r'verification (?:error|failure)" while trying to verify candidate authority certificate "'
+        r'(?P<authority>[^"]+)',
+    ],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 CLIENT_UNTRUSTED = Problem(
     "certificate.client-untrusted",
     severity=Severity.FAIL,
     why="The server accepts only client certificates that its client CA signed for that use.",
-    signatures=[r"remote error: tls: (?:bad certificate|unknown certificate authority|certificate required)"],
+    signatures=[
+        r"remote error: tls: (?:bad certificate|unknown certificate authority|certificate required)",
+        r"Unable to authenticate the request.{0,400}certificate signed by unknown authority",
+    ],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 
 

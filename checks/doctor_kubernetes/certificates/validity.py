@@ -22,7 +22,8 @@ EXPIRED = Problem(
     why="No new connection succeeds with an expired certificate. Old ones go on, so the fault "
     "spreads with each restart.",
     signatures=[
-        r"x509: certificate has expired or is not yet valid: current time \S+ is after",
+        r"certificate has expired or is not yet valid(?!: current time \S+ is before)"
+        r"(?:: current time \S+ is after (?P<expired>[\w:+-]+))?",
         r"tls: expired certificate",
     ],
 )
@@ -35,7 +36,10 @@ NOT_YET_VALID = Problem(
     "certificate.not-yet-valid",
     severity=Severity.FAIL,
     why="The certificate was issued by a machine whose clock is ahead of the one that verifies it.",
-    signatures=[r"x509: certificate has expired or is not yet valid: current time \S+ is before"],
+    signatures=[
+        r"certificate has expired or is not yet valid(?!: current time \S+ is after)"
+        r"(?:: current time \S+ is before (?P<valid_from>[\w:+-]+))?"
+    ],
 )
 UNREADABLE = Problem(
     "certificate.unreadable",

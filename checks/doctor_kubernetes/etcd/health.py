@@ -38,6 +38,7 @@ NO_LEADER = Problem(
     why="etcd needs more than half of its members to elect a leader. Without one it serves no write "
     "and no consistent read.",
     signatures=[r"etcdserver: (?:no leader|request timed out)"],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 MEMBERS_MISSING = Problem(
     "etcd.members-missing",
@@ -49,7 +50,12 @@ ALARM = Problem(
     severity=Severity.FAIL,
     why="While an alarm is raised etcd refuses writes. It stays raised until it is disarmed, even "
     "once the cause is gone.",
-    signatures=[r"etcdserver: mvcc: database space exceeded", r"etcdserver: corrupt cluster"],
+    signatures=[
+        r"etcdserver: mvcc: database space exceeded",
+        r"etcdserver: corrupt cluster",
+        r"memberID:\d+ alarm:(?P<alarm>NOSPACE|CORRUPT)$",
+    ],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 NEAR_QUOTA = Problem(
     "etcd.near-quota",

@@ -33,33 +33,45 @@ PORT_FILTERED = Problem(
     severity=Severity.FAIL,
     why="etcd is ready and its name resolves, but its clients' packets get no answer. A NetworkPolicy, a node "
     "firewall or a broken pod network drops them.",
-    signatures=[r"dial tcp \S+:2379: (?:operation was canceled|i/o timeout)"],
+    signatures=[r"dial tcp (?P<address>\S+:2379): (?:i/o timeout|connect: connection timed out)"],
+    hints=[r"dial tcp (?P<address>\S+:2379): operation was canceled"],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 REFUSES = Problem(
     "etcd.refuses-connections",
     severity=Severity.FAIL,
     why="Nothing accepts connections at etcd's address: it is down, listens on loopback only, or a "
     "firewall rejects them.",
-    signatures=[r"dial tcp \S+:2379: connect: connection refused"],
+    signatures=[r"dial tcp (?P<address>\S+:2379): connect: connection refused"],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 NAME_UNKNOWN = Problem(
     "etcd.name-not-resolved",
     severity=Severity.FAIL,
     why="DNS answers that etcd's name does not exist. For a Service that has ready pods, the cluster domain in the "
     "name is not this cluster's.",
+    signatures=[r"lookup (?P<name>[\w.-]*etcd[\w.-]*).{0,60}no such host"],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 HANDSHAKE_FAILS = Problem(
     "etcd.handshake-fails",
     severity=Severity.FAIL,
     why="The client reaches etcd, but one of the two does not accept the other's certificate.",
-    signatures=[r"2379.*authentication handshake failed"],
+    symptoms=[r"2379.{0,600}authentication handshake failed(?!: context canceled)"],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 PATH_UNDETERMINED = Problem(
     "etcd.path-undetermined",
     severity=Severity.FAIL,
     why="An API server that cannot reach etcd exits after 20 seconds with `context deadline exceeded`. Some versions "
     "log nothing that tells DNS from a filtered port. That etcd is healthy says nothing of the way to it.",
-    signatures=[r'"command failed" err="(?:error creating leases: )?.*context deadline exceeded"'],
+    symptoms=[
+        r'"command failed" err="(?:error creating leases: )?.{0,200}context deadline exceeded',
+        r"Error creating leases: .{0,200}context deadline exceeded",
+        r"Unable to create storage backend.{0,1000}context deadline exceeded",
+        r"^(?:Error: )?context deadline exceeded$",
+    ],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 
 _POD_NETWORK = re.compile(

@@ -1,0 +1,50 @@
+"""Undoes what loggers, terminals and chat programs do to an error message."""
+
+import re
+
+LOG_LINE = re.compile(r'^.{0,120}?(?:[IWEF]\d{4} \d\d:\d\d:\d\d|"(?:ts|time)":)|^\W?\d{4}[-/]\d\d[-/]\d\d[T ]\d', re.M)
+_NEW_MESSAGE = re.compile(rf"{LOG_LINE.pattern}|^(?:[Ee]rror\b|Unable to |\$ |$)")
+_COLOUR = re.compile(r"(?:\x1b|\\+u001b)\[[\d;]*[mK]")
+_ESCAPE = re.compile(r"\\+(u00[2-7][0-9a-fA-F]|[\"'/nrt]|)")
+_TYPOGRAPHY = str.maketrans("\u201c\u201d\u2018\u2019", "\"\"''")
+_MARGIN = re.compile(r"^[ \t>│|]+|[ \t│|]+$")
+_USUAL_WIDTHS = (80, 100, 120, 132, 160)
+
+
+def _unescape(escape: re.Match[str]) -> str:
+    if escape[1].startswith("u"):
+        return chr(int(escape[1][1:], 16))
+    return " " if escape[1] in ("n", "r", "t") else escape[1] or "\\"
+
+
+def plain(line: str) -> str:
+    """The line as its program first worded it, however often it has been quoted since."""
+    return " ".join(_ESCAPE.sub(_unescape, _COLOUR.sub("", line)).translate(_TYPOGRAPHY).split())
+
+
+def readings(paste: str) -> list[str]:
+    """The ways to read a text whose lines may have been wrapped, likeliest first. Line numbers stay as they were."""
+    messages: list[list[str]] = []
+    for line in paste.split("\n"):
+        if not messages or _NEW_MESSAGE.match(line):
+            messages.append([])
+        messages[-1].append(line)
+
+    def read(joined: list[str]) -> str:
+        return "".join(text + "\n" * len(lines) for text, lines in zip(joined, messages, strict=True))
+
+    bare = [[_MARGIN.sub("", line) for line in lines] for lines in messages]
+    likeliest = "\n".join(_cut_at_the_edge(lines) or "\n".join(lines) for lines in messages)
+    spaced, glued = (read([joint.join(lines) for lines in bare]) for joint in (" ", ""))
+    return list(dict.fromkeys([likeliest, paste, spaced, glued]))
+
+
+def _cut_at_the_edge(lines: list[str]) -> str | None:
+    """A terminal cuts every line at one width, even inside an address, and drops a space that falls there."""
+    width, full = len(max(lines, key=len)), lines[:-1]
+    if not full or width < 30 or any(len(line) < width - 1 for line in full):
+        return None
+    splits_a_number = re.fullmatch(r"[\d.:]{2}", full[0][-1] + lines[1][:1])
+    if len(full) == 1 and width not in _USUAL_WIDTHS and not splits_a_number:
+        return None
+    return "".join(line.ljust(width) for line in lines) + "\n" * len(full)
