@@ -1,6 +1,7 @@
 """Turns secret bytes into descriptions. Nothing that could be used to log in leaves this module."""
 
 import re
+import warnings
 from base64 import b64decode, urlsafe_b64decode
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -11,6 +12,7 @@ from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric.types import PublicKeyTypes
+from cryptography.utils import CryptographyDeprecationWarning
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from doctor.evidence.descriptions import Certificate, Content, Identity, StoredKubeconfig, TokenClaims
@@ -18,6 +20,13 @@ from doctor.evidence.kubeconfig_format import ClusterEntry, ContextEntry, UserEn
 from doctor.evidence.scrub import Scrubber
 from doctor.model.errors import BadInput
 
+# Old CAs have a serial number of zero or below. Clients accept them, and the warning would garble the report.
+warnings.filterwarnings("ignore", "Parsed a (?:negative )?serial number", CryptographyDeprecationWarning)
+
+UNREADABLE_CERTIFICATE = (
+    *(ValueError, TypeError, KeyError, UnsupportedAlgorithm),
+    *(x509.InvalidVersion, x509.DuplicateExtension, x509.UnsupportedGeneralNameType),
+)
 PEM_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
 _JWT = re.compile(rb"\s*eyJ[\w-]+\.([\w-]+)\.[\w-]*\s*")
 _MAX_STORED_KUBECONFIG = 128 << 10
@@ -34,6 +43,15 @@ def decode_base64(text: str) -> bytes:
         return b64decode(text)
     except ValueError:
         return b""
+
+
+def parse_certificates(pem: bytes) -> list[x509.Certificate]:
+    """Every readable certificate in `pem`. Go skips the damaged ones too."""
+    found = []
+    for block in PEM_CERTIFICATE.findall(pem):
+        with suppress(*UNREADABLE_CERTIFICATE):
+            found.append(x509.load_pem_x509_certificate(block))
+    return found
 
 
 def _key_fingerprint(key: PublicKeyTypes) -> str:
@@ -101,11 +119,10 @@ class Describer:
         return described
 
     def certificates(self, pem: bytes) -> tuple[Certificate, ...]:
-        """Every readable certificate in `pem`. Go skips the damaged ones too."""
         found = []
-        for block in PEM_CERTIFICATE.findall(pem):
-            with suppress(ValueError, UnsupportedAlgorithm, x509.InvalidVersion, x509.DuplicateExtension):
-                found.append(self.certificate(x509.load_pem_x509_certificate(block)))
+        for parsed in parse_certificates(pem):
+            with suppress(*UNREADABLE_CERTIFICATE):
+                found.append(self.certificate(parsed))
         return tuple(found)
 
     def signed(self, certificate: str, issuer: str) -> bool:
@@ -150,6 +167,7 @@ class Describer:
         user = next((u.user for u in config.users if u.name == context.user), UserEntry())
         if not cluster.server and not config.contexts and len(config.clusters) == 1:
             context, cluster = ContextEntry(cluster=config.clusters[0].name), config.clusters[0].cluster
+        self._scrub.remember(user.password)
         return StoredKubeconfig(
             server=self._scrub(cluster.server),
             cluster_name=context.cluster,

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -11,6 +12,12 @@ from msgspec import Struct, field
 from doctor.model.errors import BadInput
 
 MAX_KUBECONFIG_BYTES = 8 << 20
+MAX_YAML_NODES = 1_000_000
+
+
+class Extension(Struct):
+    name: str = ""
+    extension: Any = None
 
 
 class ClusterEntry(Struct, rename="kebab"):
@@ -20,6 +27,7 @@ class ClusterEntry(Struct, rename="kebab"):
     insecure_skip_tls_verify: bool = False
     tls_server_name: str = ""
     proxy_url: str = ""
+    extensions: list[Extension] = []
 
 
 class Variable(Struct):
@@ -33,7 +41,7 @@ class ExecEntry(Struct, rename="camel"):
     args: list[str] = []
     env: list[Variable] = []
     install_hint: str = ""
-    interactive_mode: str = "IfAvailable"
+    interactive_mode: str = ""
     provide_cluster_info: bool = False
 
 
@@ -91,6 +99,18 @@ class Kubeconfig(Struct, rename="kebab"):
 class _Loader(yaml.SafeLoader):
     """Keeps names that look like dates or numbers as strings, and reads null as absent."""
 
+    def construct_document(self, node: yaml.Node) -> Any:
+        # A few aliases of aliases stand for billions of values.
+        waiting, count = [node], 1
+        while waiting:
+            current = waiting.pop()
+            if isinstance(current, yaml.CollectionNode):
+                children = list(chain(*current.value)) if isinstance(current, yaml.MappingNode) else current.value
+                waiting += children
+                if (count := count + len(children)) > MAX_YAML_NODES:
+                    raise BadInput(f"it expands to more than the limit of {MAX_YAML_NODES:,} YAML values")
+        return super().construct_document(node)
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         return _without_nulls(super().construct_mapping(node, deep))
 
@@ -114,6 +134,8 @@ def parse_kubeconfig(data: bytes) -> Kubeconfig:
     """Raises BadInput with the place of the mistake. The parsers' own messages quote the text, tokens included."""
     try:
         config = msgspec.convert(_first_document(data) or {}, Kubeconfig)
+        # An escape such as \ud800 parses, and is no character.
+        msgspec.json.encode(config)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
@@ -123,6 +145,8 @@ def parse_kubeconfig(data: bytes) -> Kubeconfig:
         raise BadInput(f"not a kubeconfig: {re.sub(r'[`$]', '', str(error))}") from None
     except (yaml.YAMLError, ValueError):
         raise BadInput("not text in UTF-8 or UTF-16") from None
+    except (KeyError, TypeError):
+        raise BadInput("not valid YAML: a value does not fit its tag") from None
     except RecursionError:
         raise BadInput("nested too deeply to be a kubeconfig") from None
     if config.kind != "Config":

@@ -19,6 +19,7 @@ _BUILT_IN_GROUPS = {"", "apps", "autoscaling", "batch", "policy"} | {
 }
 _ALWAYS_SAFE = ("apiVersion", "kind", "metadata", "status.conditions")
 _OWN_ANNOTATION = re.compile(r"(?:^|\.)(?:kubernetes\.io|k8s\.io|karmada\.io|openyurt\.io|helm\.sh)/")
+_FREE_TEXT_ANNOTATION = re.compile(r"snippet|change-cause|description|last-applied")
 _FREE_FORM_MAPS = {"httpHeaders", "options", "parameters", "volumeAttributes"}
 _SHORT_SECRET_FLAG = re.compile(r"-[pPau]")
 
@@ -33,12 +34,15 @@ class Redactor:
     def __call__(self, resource: Resource, raw: dict[str, Any]) -> dict[str, Any]:
         safe = self._safe.get(str(resource), {*_ALWAYS_SAFE})
         raw["metadata"].pop("managedFields", None)
-        if str(resource) in ("secrets", "configmaps"):
-            return self._data_holder(raw, safe, encoded=resource.plural == "secrets")
         if resource.plural == "customresourcedefinitions":
             _drop_schemas(raw.get("spec", {}))
-        redacted: dict[str, Any] = (
-            self._kept(raw) if resource.group in _BUILT_IN_GROUPS else self._hidden(raw, "", safe)
+        if str(resource) in ("secrets", "configmaps"):
+            redacted = self._data_holder(raw, safe, encoded=resource.plural == "secrets")
+        else:
+            redacted = self._kept(raw) if resource.group in _BUILT_IN_GROUPS else self._hidden(raw, "", safe)
+        # Objects are told apart by name, and an Event's name can have the shape of a bootstrap token.
+        redacted["metadata"].update(
+            (key, raw["metadata"][key]) for key in ("name", "namespace") if key in raw["metadata"]
         )
         return redacted
 
@@ -64,7 +68,7 @@ class Redactor:
 
     def _kept(self, value: Any) -> Any:
         if isinstance(value, str):
-            return self._scrub(value)
+            return self._scrub.field(value)
         if isinstance(value, list):
             return [self._kept(item) for item in value]
         if not isinstance(value, dict):
@@ -88,18 +92,18 @@ class Redactor:
 
     def _annotation(self, name: str, text: str) -> str:
         # JSON in an annotation is a copy of some object: last-applied-configuration, applied overrides.
-        is_plain = _OWN_ANNOTATION.search(name) and not text.startswith(("{", "[")) and "snippet" not in name
-        return self._scrub(text) if is_plain and not is_secret_name(name) else REDACTED
+        is_copy = text.lstrip().startswith(("{", "[")) or _FREE_TEXT_ANNOTATION.search(name)
+        is_plain = _OWN_ANNOTATION.search(name) and not is_copy and not is_secret_name(name.rpartition("/")[2])
+        return self._scrub.field(text) if is_plain else REDACTED
 
     def _variable(self, variable: dict[str, Any], container: dict[str, Any]) -> Any:
         """A value is kept only where it is really a flag: etcd's own settings, or one that the command expands."""
         name, kept = variable["name"], self._kept(variable)
-        if variable.get("value"):
+        if value := variable.get("value"):
+            self._scrub.remember_named(name, value)
             words = [*(container.get("command") or ()), *(container.get("args") or ())]
-            flags = [word.partition("=") for word in words if f"$({name})" in word]
-            is_flag = flags and all(
-                flag.startswith("--") and sign and not is_secret_name(flag) for flag, sign, _ in flags
-            )
+            flags = [word.replace(f"$({name})", value) for word in words if f"$({name})" in word]
+            is_flag = flags and all(re.match(r"--[\w.-]+=", flag) for flag in flags) and self._arguments(flags) == flags
             is_etcd_setting = name.startswith("ETCD_") and name.endswith(("_URLS", "_FILE", "_BYTES", "_CERT_AUTH"))
             if not is_etcd_setting and (not is_flag or is_secret_name(name)):
                 kept["value"] = REDACTED
@@ -112,12 +116,13 @@ class Redactor:
             is_secret_flag = flag.startswith("-") and " " not in flag and is_secret_name(flag)
             if hide_next and not word.startswith("--") and not is_harmless(word):
                 kept.append(REDACTED)
-            elif is_secret_flag and not is_harmless(value) and not value.startswith("/"):
+            elif is_secret_flag and not is_harmless(value):
+                self._scrub.remember(value)
                 kept.append(f"{flag}={REDACTED}")
             elif word.startswith("-p") and len(word) > 2 and not sign and not re.fullmatch(r"[a-z-]+", word):
                 kept.append(f"-p{REDACTED}")
             else:
-                kept.append(self._scrub(word))
+                kept.append(self._scrub.field(word))
             hide_next = not sign and (is_secret_flag or bool(_SHORT_SECRET_FLAG.fullmatch(word)))
         return kept
 

@@ -1,57 +1,114 @@
-"""Removes credentials from free text: logs, flags, URLs and error messages."""
+"""Removes credentials from free text: logs, flags, URLs and error messages. It takes time linear in the text."""
 
+import json
 import re
 from base64 import b64encode
+from functools import lru_cache
+from urllib.parse import quote, quote_plus
 
 REDACTED = "<redacted>"
 
-_SECRET_WORD = (
+_SHORTEST_SECRET = 8
+_SECRET_NAME = re.compile(
     r"token|passw(?:or)?d|passphrase|requirepass|pwd|secret|credential|authorization|cookie|signature|dsn"
     r"|(?:api|access|private|account|license|client|encryption|signing)[-_]?key|key[-_]?data"
-)
-_SECRET_NAME = re.compile(rf"{_SECRET_WORD}|(?:^|[-_.])(?:pass|key|auth|sig)$", re.IGNORECASE)
-_NAMES_A_PLACE = re.compile(
-    r"(?:file|path|dir|name|namespace|ref|ttl|mode|kubeconfig|expiration|report-secrets)$", re.IGNORECASE
-)
-_HARMLESS_VALUE = re.compile(r"true|false|null|nil|\"\"|''|\$\(\w+\)", re.IGNORECASE)
-
-# Most text holds none of these, and is let through after one cheap search.
-_HINT = re.compile(r"[=:]|--|eyJ|LS0t|[Bb](?:earer|asic) |\.[a-z0-9]{16}\b")
-_SHAPES = re.compile(
-    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]{0,20}PRIVATE KEY-----|\Z)"
-    r"|LS0tLS1CRUdJTi[\w+/=]{40,}"  # PEM in base64
-    r"|(?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"  # JSON Web Token
-    r"|(?<![\w./-])(?=[a-z.]{0,22}\d)[a-z0-9]{6}\.[a-z0-9]{16}(?![\w-]|\.\w)"  # bootstrap token
-    r"|(?:(?<=[Bb]earer )|(?<=Basic ))(?![a-z]{1,14}\b)[\w.~+/=-]{8,}"
-    r"|(?<=://)[^\s/\"']{1,512}(?=@)"  # user and password in a URL
-)
-_VALUE = r"""(?P<value>\\"(?:[^"\\]|\\[^"])*\\"|"(?:[^"\\]|\\.)*"|'[^']*'|[^\s"'&,;]+)"""
-_ASSIGNMENT = re.compile(
-    rf"(?<![\w.-])(?P<name>[\w.-]{{0,64}}?(?:{_SECRET_WORD}|pass|sig)[\w.-]{{0,32}})"
-    rf"""(?P<sign>\\?["']?[ \t]?[=:][ \t]*|[ \t]+){_VALUE}""",
+    r"|(?:^|[-_.])(?:pass|key|auth|sig)$",
     re.IGNORECASE,
 )
-_PROSE = re.compile(r"[A-Za-z][a-z]{0,15}[.:]?|<redacted>")
+_NAMES_A_PLACE = re.compile(
+    r"(?:file|paths?|dir|name|namespace|ref|ttl|mode|kubeconfig|expiration|report-secrets|cert-hash|\.k8s\.io)$",
+    re.IGNORECASE,
+)
+_HARMLESS_VALUE = re.compile(
+    r"(?i:true|false|null|<?nil>?)|\$\(\w+\)|(?:/[a-z0-9_.-]++){2,}+/?|[\w./-]+\.(?:key|crt|pem)|<redacted>"
+)
+
+_SHAPES = re.compile(
+    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?s:.*?)(?:-----END [A-Z ]{0,20}PRIVATE KEY-----|\Z)"
+    r"|(?<![\w-])(?:"
+    r"(?:LS0tLS1CRUdJTi|ZXlK|YXBpVmVyc2lvbj)[\w+/=]{20,}"  # PEM, a JSON Web Token or a manifest, in base64
+    r"|eyJ[\w+/=-]{8,}+(?:\.[\w-]*+){0,4}"  # JSON in base64, as in a JSON Web Token
+    r"|(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|AKIA|ASIA|AIza|sha256~|k8s-aws-v1\.|ya29\.|hvs\.)[\w.-]{16,}"
+    r"|(?<![./])(?=[a-z.]{0,22}\d)[a-z0-9]{6}\.[a-z0-9]{16}(?![\w-]|\.\w)"  # bootstrap token
+    r"|(?<![+/:.])(?=[a-z0-9+/]{0,63}[A-Z])[A-Za-z0-9+/]{64}(?=\r?\n|\\n|\Z)"  # a line of a key whose start is cut off
+    r"|(?:(?<=[Bb]earer )|(?<=Basic ))(?![a-z]{1,14}\b)[\w.~+/=:-]{8,}"
+    r"|(?<=://)(?:[^\s/\"']{1,512}|[\w.-]{1,64}:(?!\d+/)[^\s\"']{1,256})(?=@)"  # user and password in a URL
+    r"|(?<=:)[^\s:]{1,128}(?=@(?:tcp|unix)\()"  # password in a MySQL address
+    r"|(?:(?<= -u )|(?<= --user ))[\"']?[\w.@-]{1,64}:\S+"  # curl's login
+    r")"
+    r"|\[(?:\d{1,3} ){12,}+\d*\]?"  # bytes, as Go prints them
+    r"|(?:(?<=[\"yg][dD]ata\":)|(?<=[\"yg][dD]ata\\\":)) ?\{[^}\n]*+\}?"  # a Secret
+)
+_ASSIGNMENT = re.compile(
+    r"(?<![\w.-])(?P<name>[\w.-]++)"
+    r"""(?P<sign>\\*+", ?\\*+"value\\*+": ?|\\*+["']?[ \t]?(?:=>|[=:])[ \t]*+)"""
+    r"|(?<![\w.-])(?P<flag>-[\w.-]++)[ \t]++(?!-)"
+)
+_VALUE = re.compile(
+    r"""\\++"(?:[^"\\\n]|\\++[^"\\\n])*+(?:\\++")?|"(?:[^"\\\n]|\\.)*+"?|'[^'\n]*+'?|\[[^\]\n]*+\]?"""
+    r"""|(?:(?:Bearer|Basic|Token|Negotiate|ApiKey) )?(?:[^\s"'&,;]|[&,;](?![\s"']|[\w.-]{1,40}=|\Z))++"""
+)
+_COOKIES = re.compile(r"""[^\s"'=]{1,128}=[^\n"']*+""")
+_PROSE = re.compile(r"[A-Za-z][a-z]{0,15}[.:]?|x509:|(?:Bearer|Basic) <redacted>")
+_OBJECT_NAME = re.compile(r"[a-z0-9-]++/[a-z0-9.-]++:?")
+_PORT = re.compile(r"\d{1,5}(?:[:/].*)?")
+_ORDINARY_NAME = re.compile(r"[a-z]++(?:[.-][a-z]++)*+\d?")
 
 
+@lru_cache(maxsize=4096)
 def is_secret_name(name: str) -> bool:
     """Whether a flag, variable or field of this name holds a credential, and not merely says where one is."""
     return bool(_SECRET_NAME.search(name)) and not _NAMES_A_PLACE.search(name)
 
 
 def is_harmless(value: str) -> bool:
-    return not value or bool(_HARMLESS_VALUE.fullmatch(value))
+    """Whether the value is a switch, a variable or a file's path, whatever it is assigned to."""
+    return not value or (len(value) < 256 and bool(_HARMLESS_VALUE.fullmatch(value)))
 
 
-def _hide_assignment(match: re.Match[str]) -> str:
-    name, sign, value = match["name"], match["sign"], match["value"]
-    is_prose = (sign.isspace() and not name.startswith("-")) or (
-        sign == ": " and "pass" not in name.lower() and _PROSE.fullmatch(value)
+def _secret_value(text: str, assignment: re.Match[str]) -> re.Match[str] | None:
+    name, sign = assignment["name"] or assignment["flag"], assignment["sign"]
+    before = text[assignment.start() - 1 : assignment.start()] or " "
+    # Controllers log the `key` of their queue; images and RBAC names have colons of their own.
+    if not is_secret_name(name) or (name == "key" and before not in "?&") or (sign == ":" and before in "/:"):
+        return None
+    name = name.lower()
+    value = (name.endswith("cookie") and _COOKIES.match(text, assignment.end())) or _VALUE.match(text, assignment.end())
+    if not value or len(value[0]) > 256:
+        return value
+    bare = value[0].strip("\\\"'")
+    is_wording = "pass" not in name and (
+        (sign == ": " and _PROSE.fullmatch(value[0]))
+        or (sign == ":" and _PORT.fullmatch(bare))
+        or (name == "secret" and _OBJECT_NAME.fullmatch(bare))
     )
-    if is_prose or not is_secret_name(name) or is_harmless(value):
-        # What follows a harmless name may itself be an assignment.
-        return name + sign + _ASSIGNMENT.sub(_hide_assignment, value[:4096]) + value[4096:]
-    return name + sign + REDACTED
+    return None if is_wording or is_harmless(bare) else value
+
+
+def _hide_by_shape(text: str) -> str:
+    text, kept = _SHAPES.sub(REDACTED, text), []
+    done = position = 0
+    while assignment := _ASSIGNMENT.search(text, position):
+        position = assignment.end()
+        if value := _secret_value(text, assignment):
+            kept += [text[done:position], REDACTED]
+            done = position = value.end()
+    return "".join([*kept, text[done:]])
+
+
+# Objects repeat the same short strings thousands of times.
+_hide_in_short_text = lru_cache(maxsize=8192)(_hide_by_shape)
+
+
+def _spellings(secret: str) -> set[str]:
+    """The secret as it is, escaped for a URL or JSON, in hex, and at each of its three offsets in longer base64."""
+    data = secret.encode(errors="replace")
+    forms = {secret, quote(data, safe=""), quote_plus(data), json.dumps(secret)[1:-1], data.hex()}
+    forms.add(b64encode(data).decode())
+    for skipped in range(3):
+        whole_groups = data[skipped:][: (len(data) - skipped) // 3 * 3]
+        forms.add(b64encode(whole_groups).decode())
+    return {form for form in forms if len(form) >= _SHORTEST_SECRET}
 
 
 class Scrubber:
@@ -59,21 +116,43 @@ class Scrubber:
 
     def __init__(self) -> None:
         self._known: set[str] = set()
+        self._ordinary: set[str] = set()
+        # By their first characters, so that the cost does not grow with the number of secrets.
+        self._by_start: dict[str, list[str]] = {}
 
     def remember(self, secret: str) -> None:
-        # Tokens with the shape of a JWT are caught by shape; shorter strings would match ordinary words.
-        if len(secret) >= 8 and not _SHAPES.fullmatch(secret):
-            self._known |= {secret, b64encode(secret.encode(errors="replace")).decode()}
+        # Shorter strings would match ordinary words.
+        if len(secret) < _SHORTEST_SECRET or secret in self._known or is_harmless(secret):
+            return
+        self._known.add(secret)
+        if _ORDINARY_NAME.fullmatch(secret):
+            self._ordinary.add(secret)
+        for form in _spellings(secret):
+            alike = self._by_start.setdefault(form[:_SHORTEST_SECRET], [])
+            alike.append(form)
+            alike.sort(key=len, reverse=True)
 
     def remember_named(self, name: str, value: str) -> None:
         if is_secret_name(name) and len(value) < 256:
             self.remember(value.strip())
 
     def __call__(self, text: str) -> str:
-        if len(text) < 8:
+        return self._scrub(text, set())
+
+    def field(self, text: str) -> str:
+        """For the fields of objects, where a password such as `postgres` is also the name of something."""
+        return self._scrub(text, self._ordinary)
+
+    def _scrub(self, text: str, spared: set[str]) -> str:
+        if len(text) < _SHORTEST_SECRET:
             return text
-        for secret in self._known:
-            text = text.replace(secret, REDACTED)
-        if not _HINT.search(text):
-            return text
-        return _ASSIGNMENT.sub(_hide_assignment, _SHAPES.sub(REDACTED, text))
+        starts = self._by_start
+        if len(starts) < 200:
+            present = [start for start in starts if start in text]
+        else:
+            windows = (text[at : at + _SHORTEST_SECRET] for at in range(len(text)))
+            present = list({window for window in windows if window in starts})
+        for form in sorted((form for start in present for form in starts[start]), key=lambda form: (-len(form), form)):
+            if form not in spared:
+                text = text.replace(form, REDACTED)
+        return _hide_in_short_text(text) if len(text) < 200 else _hide_by_shape(text)

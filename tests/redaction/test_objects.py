@@ -1,0 +1,101 @@
+"""What the redactor keeps of an object, and what it hides."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from doctor import REDACTED, Resource
+from doctor.evidence.describe import Describer
+from doctor.evidence.redact import Redactor
+from doctor.evidence.scrub import Scrubber
+from doctor.kube.types import ConfigMap, Event, Pod
+
+CANARY = "Zq7canary4Xv9K2mW"
+WIDGET = Resource("example.com", "v1", "widgets", "Widget")
+
+
+def redact(resource, safe_paths=None, name="one", **fields):
+    scrub = Scrubber()
+    raw = {"metadata": {"name": name} | fields.pop("metadata", {})} | fields
+    return Redactor(scrub, Describer(scrub), safe_paths or {})(resource, raw)
+
+
+def container(**fields):
+    return redact(Pod.resource, spec={"containers": [fields]})["spec"]["containers"][0]
+
+
+def hollow(value):
+    if isinstance(value, dict):
+        return {key: hollow(item) for key, item in value.items()}
+    return [hollow(item) for item in value] if isinstance(value, list) else None
+
+
+KEYS = st.sampled_from(["spec", "env", "args", "data", "name", "metadata", "status", "conditions", "kind", "x"])
+TREES = st.recursive(
+    st.sampled_from([CANARY, 7, None, True]), lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner)
+)
+
+
+@given(TREES)
+def test_an_unknown_kind_keeps_its_shape_and_none_of_its_strings(tree):
+    spec = redact(WIDGET, spec=tree)["spec"]
+    assert hollow(spec) == hollow(tree)
+    assert CANARY not in json.dumps(spec)
+
+
+def test_a_declared_path_is_kept_and_still_scrubbed():
+    spec = {"url": f"https://me:{CANARY}@api.test", "note": CANARY}
+    kept = redact(WIDGET, {"widgets.example.com": ["spec.url"]}, spec=spec)["spec"]
+    assert kept == {"url": f"https://{REDACTED}@api.test", "note": REDACTED}
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"args": [f"--token={CANARY}"]},
+        {"args": [f"--password=/{CANARY}"]},
+        {"args": ["--password", CANARY]},
+        {"args": [f"-p{CANARY}"]},
+        {"command": ["sh", "-c", f"export API_TOKEN={CANARY}; run"]},
+        {"env": [{"name": "PLAIN", "value": CANARY}]},
+        {"env": [{"name": "P", "value": CANARY}], "args": ["--db=postgres://me:$(P)@db"]},
+        {"env": [{"name": "P", "value": CANARY}], "args": ["--token=$(P)"]},
+        {"env": [{"name": "P", "value": CANARY}], "args": ["--token", "$(P)"]},
+        {"env": [{"name": "ETCD_PEER_URLS", "value": f"https://me:{CANARY}@etcd"}]},
+        {"livenessProbe": {"httpGet": {"httpHeaders": [{"name": "X-Any", "value": CANARY}]}}},
+        {"lifecycle": {"postStart": {"exec": {"command": ["login", "--secret", CANARY]}}}},
+    ],
+)
+def test_a_container_gives_no_credential_away(fields):
+    assert CANARY not in json.dumps(container(**fields))
+
+
+def test_the_flags_of_a_control_plane_survive():
+    fields = {
+        "command": [
+            *("kube-apiserver", "--etcd-servers=https://etcd-0.etcd:2379", "--advertise-address=$(POD_IP)"),
+            *("--service-account-signing-key-file=/pki/sa.key", "--key-file", "/pki/k", "--client-key", "/pki/c.key"),
+            *("--client-cert-auth=true", "--authorization-mode=Node,RBAC", "--enable-bootstrap-token-auth", "--v=4"),
+        ],
+        "env": [{"name": "POD_IP", "value": "10.0.0.7"}, {"name": "ETCD_KEY_FILE", "value": "/pki/etcd.key"}],
+    }
+    assert container(**fields) == fields
+
+
+def test_only_plain_annotations_of_known_projects_survive():
+    kept = {"deployment.kubernetes.io/revision": "3", "rbac.authorization.kubernetes.io/autoupdate": "true"}
+    hidden = {
+        "kubectl.kubernetes.io/last-applied-configuration": f' {{"x":"{CANARY}"}}',
+        "kubernetes.io/change-cause": f"kubectl set env deploy/app X={CANARY}",
+        "policy.karmada.io/applied-overrides": f'["{CANARY}"]',
+        "example.com/note": CANARY,
+        "evilkubernetes.io/note": CANARY,
+    }
+    annotations = redact(ConfigMap.resource, metadata={"annotations": kept | hidden})["metadata"]["annotations"]
+    assert annotations == kept | dict.fromkeys(hidden, REDACTED)
+
+
+def test_an_event_name_is_not_taken_for_a_bootstrap_token():
+    assert redact(Event.resource, name="node01.18a3f0c2d4e5b6a7")["metadata"]["name"] == "node01.18a3f0c2d4e5b6a7"
