@@ -138,8 +138,9 @@ class Session:
         )
 
     def _logins(self, scrub: Scrubber, describe: "Describer") -> "list[Login]":
+        from doctor.live.bare_url import url_login
         from doctor.live.joining import joining_logins
-        from doctor.live.kubeconfig import load_login, url_login
+        from doctor.live.kubeconfig import load_login
         from doctor.live.members import member_logins
 
         request = self.request

@@ -1,7 +1,11 @@
+from contextlib import ExitStack
+
 import pytest
 from hypothesis import settings
 
 from tests.support.api_server import api_server
+from tests.support.resolver import confine_lookups
+from tests.support.site import Site
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -14,6 +18,18 @@ def _no_outside_settings(monkeypatch, tmp_path_factory):
         monkeypatch.delenv(name, raising=False)
         monkeypatch.delenv(name.lower(), raising=False)
     monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+
+
+@pytest.fixture(autouse=True)
+def hosts(monkeypatch, tmp_path_factory):
+    """The only names that resolve in this process, each with its addresses."""
+    return confine_lookups(monkeypatch, tmp_path_factory.mktemp("resolver"))
+
+
+@pytest.fixture
+def site(tmp_path):
+    with ExitStack() as stack:
+        yield Site(tmp_path, stack)
 
 
 @pytest.fixture(scope="module")

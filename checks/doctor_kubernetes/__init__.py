@@ -5,7 +5,6 @@ from doctor_kubernetes import (
     apiservices,
     cluster_dns,
     connections,
-    endpoint,
     kubeconfig,
     pod_causes,
     pods,
@@ -15,12 +14,13 @@ from doctor_kubernetes import (
 )
 from doctor_kubernetes.certificates import names, served, trust, validity
 from doctor_kubernetes.collect import collect
+from doctor_kubernetes.endpoint import answers, transport
 from doctor_kubernetes.etcd import health, path
 
 pack = Pack(
     name="kubernetes",
     modules=[
-        *(kubeconfig, endpoint, served, names, trust, validity),
+        *(kubeconfig, transport, answers, served, names, trust, validity),
         *(pods, pod_causes, references, connections, services, service_faults),
         *(apiservices, cluster_dns, path, health),
     ],

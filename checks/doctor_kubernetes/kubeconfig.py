@@ -110,8 +110,10 @@ def _defect_fix(see: Evidence, target: Target, defect: Defect) -> Fix:
         return Fix("kubectl passes over it in silence. Correct the path in KUBECONFIG, or take it out.")
     if defect.kind is DefectKind.FILE_MISSING:
         return Fix(
-            "Copy that file here too, or export the kubeconfig with `kubectl config view --flatten` at its origin."
+            "Copy the files here too, or export the kubeconfig with `kubectl config view --flatten` at its origin."
         )
+    if defect.field.lower().endswith("_proxy"):
+        return Fix(f"Correct the environment variable {defect.field}.")
     if defect.kind is DefectKind.INVALID:
         return Fix(f"Correct {defect.field} in {defect.file}.")
     if len(defect.candidates) != 1:
@@ -125,12 +127,15 @@ def _defect_fix(see: Evidence, target: Target, defect: Defect) -> Fix:
 @check(for_each=api_targets)
 async def kubeconfig_is_whole(target: Target, see: Evidence) -> AsyncIterator[Finding]:
     """The kubeconfig's context leads to a cluster, a user and their files."""
-    for defect in target.defects:
+    # A kubeconfig that was copied without its files is one fault, however many they are.
+    lost = [defect for defect in target.defects if defect.kind is DefectKind.FILE_MISSING]
+    for defect in (defect for defect in target.defects if defect not in lost[1:]):
         is_harmless = defect.kind is DefectKind.LISTED_FILE_MISSING
+        place = "environment" if defect.field.lower().endswith("_proxy") else "kubeconfig"
         yield _PROBLEMS[defect.kind].found(
             target.kubeconfig_subject,
-            f"{defect.field}: {defect.detail}" if is_harmless else f"In the kubeconfig, {defect.field} {defect.detail}",
-            evidence=[Quote(f"{defect.file} {defect.field}", HERE, defect.detail)],
+            f"{defect.field}: {defect.detail}" if is_harmless else f"In the {place}, {defect.field} {defect.detail}",
+            evidence=[Quote(f"{d.file} {d.field}", HERE, d.detail) for d in (lost if defect in lost else [defect])],
             fix=_defect_fix(see, target, defect),
             severity=Severity.INFO if is_harmless else None,
             discriminator=defect.file if is_harmless else defect.field,

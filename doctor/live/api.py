@@ -115,10 +115,10 @@ class Api:
     def _connect(self) -> Http:
         login, target = self.login, self.login.target
         scheme = login.server.partition(":")[0]
-        headers = []
+        headers = [*login.impersonation]
         # Like kubectl, send no credential in the clear.
         if scheme == "https":
-            headers = [*login.headers, *login.impersonation]
+            headers += login.headers
             if login.token:
                 headers.append(("Authorization", f"Bearer {login.token}"))
             elif login.basic_auth:

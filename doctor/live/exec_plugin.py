@@ -2,17 +2,22 @@
 
 import asyncio
 import os
+import re
 import signal
 from base64 import b64encode
 from contextlib import suppress
+from typing import Annotated
 
 import msgspec
 
 from doctor.evidence.failure import FailureKind, unavailable
 from doctor.evidence.kubeconfig_format import ExecEntry
+from doctor.evidence.scrub import REDACTED
 from doctor.live.login import Login
 
 _MAX_OUTPUT = 1 << 20
+_STDOUT, _STDERR = 1, 2
+_LONG_WORD = re.compile(r"[\w+/-]{8,}")
 
 
 class Issued(msgspec.Struct, rename="camel"):
@@ -22,7 +27,7 @@ class Issued(msgspec.Struct, rename="camel"):
 
 
 class _ExecCredential(msgspec.Struct, rename="camel"):
-    api_version: str
+    api_version: Annotated[str, msgspec.Meta(pattern=r"^client\.authentication\.k8s\.io/v\w{1,9}$")]
     status: Issued
 
 
@@ -35,15 +40,35 @@ def _environment(plugin: ExecEntry, login: Login) -> dict[str, str]:
             "tls-server-name": login.target.tls_server_name,
             "insecure-skip-tls-verify": login.target.insecure,
             "proxy-url": login.proxy_url,
+            "config": login.plugin_config,
         }
         spec["cluster"] = {key: value for key, value in cluster.items() if value}
     info = msgspec.json.encode({"kind": "ExecCredential", "apiVersion": plugin.api_version, "spec": spec}).decode()
     return {**os.environ, **{variable.name: variable.value for variable in plugin.env}, "KUBERNETES_EXEC_INFO": info}
 
 
-async def _drain(stream: asyncio.StreamReader | None, into: bytearray) -> None:
-    while stream and (chunk := await stream.read(1 << 16)):
-        into += chunk[: _MAX_OUTPUT - len(into)]
+class _Watcher(asyncio.SubprocessProtocol):
+    """Like kubectl it waits for the exit and for stdout, but not for stderr, which a browser may have inherited."""
+
+    def __init__(self) -> None:
+        self.printed = {_STDOUT: bytearray(), _STDERR: bytearray()}
+        self.exited, self.output_closed = asyncio.Event(), asyncio.Event()
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        self.printed[fd] += data[: _MAX_OUTPUT - len(self.printed[fd])]
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == _STDOUT:
+            self.output_closed.set()
+
+    def process_exited(self) -> None:
+        self.exited.set()
+
+    def complaint(self) -> str:
+        """Its stderr, less every long word that it also wrote to stdout: `set -x` repeats the token there."""
+        output, errors = (self.printed[fd].decode(errors="replace") for fd in (_STDOUT, _STDERR))
+        issued = set(_LONG_WORD.findall(output))
+        return " ".join(_LONG_WORD.sub(lambda word: REDACTED if word[0] in issued else word[0], errors).split())
 
 
 async def run_plugin(plugin: ExecEntry, login: Login, timeout: float) -> Issued:
@@ -51,7 +76,8 @@ async def run_plugin(plugin: ExecEntry, login: Login, timeout: float) -> Issued:
     if plugin.interactive_mode == "Always":
         raise unavailable(FailureKind.PLUGIN, f"{plugin.command} needs a terminal (interactiveMode: Always)")
     try:
-        process = await asyncio.create_subprocess_exec(
+        process, watcher = await asyncio.get_running_loop().subprocess_exec(
+            _Watcher,
             plugin.command,
             *plugin.args,
             env=_environment(plugin, login),
@@ -65,22 +91,22 @@ async def run_plugin(plugin: ExecEntry, login: Login, timeout: float) -> Issued:
         hint = f". {' '.join(plugin.install_hint.split())}" if plugin.install_hint else ""
         raise unavailable(FailureKind.PLUGIN, f"{plugin.command} cannot be started: {reason}{hint}") from None
 
-    output, errors = bytearray(), bytearray()
+    problem = f"did not finish in {timeout:g}s; it may be waiting for a login"
     try:
-        async with asyncio.timeout(timeout):
-            await asyncio.gather(_drain(process.stdout, output), _drain(process.stderr, errors), process.wait())
-        problem = f"exited with status {process.returncode}" if process.returncode else ""
-    except TimeoutError:
-        problem = f"did not finish in {timeout:g}s; it may be waiting for a login"
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                await watcher.output_closed.wait()
+                await watcher.exited.wait()
+            problem = f"exited with status {status}" if (status := process.get_returncode()) else ""
     finally:
-        if process.returncode is None:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            await process.wait()
+        if problem:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.get_pid(), signal.SIGKILL)
+            await watcher.exited.wait()
+        process.close()
     if problem:
-        said = " ".join(errors.decode(errors="replace").split())
-        raise unavailable(FailureKind.PLUGIN, f"{plugin.command} {problem}" + (f": {said}" if said else ""))
-    return _parse(plugin, bytes(output))
+        raise unavailable(FailureKind.PLUGIN, f"{plugin.command} {problem}: {watcher.complaint()}".removesuffix(": "))
+    return _parse(plugin, bytes(watcher.printed[_STDOUT]))
 
 
 def _parse(plugin: ExecEntry, output: bytes) -> Issued:

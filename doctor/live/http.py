@@ -7,10 +7,12 @@ import zlib
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
+from datetime import UTC
 from email.utils import parsedate_to_datetime
 from typing import Any, Protocol
 
 import httpx
+import socksio
 
 from doctor.evidence.failure import FailureKind, unavailable
 from doctor.evidence.target import Address
@@ -40,10 +42,26 @@ class Stream(Protocol):
 def clock_offset(date: str, sent: float) -> float | None:
     """How far the server's clock is surely ahead, given that it stamped `date` some time since `sent`."""
     try:
-        stamped = parsedate_to_datetime(date).timestamp()
+        moment = parsedate_to_datetime(date)
+        stamped = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     except (ValueError, OverflowError):
         return None
     return float(round(stamped - min(max(stamped, sent - 1), time.time())))
+
+
+def _proxy(url: str) -> httpx.Proxy:
+    """With the port and the trusted roots that the probes use; httpx has others of its own."""
+    address = Address.parse(url)
+    context = ssl.create_default_context() if url.lower().startswith("https") else None
+    return httpx.Proxy(httpx.URL(url, port=address and address.port), ssl_context=context)
+
+
+def _bracket_ipv6(request: Any) -> None:
+    """httpcore asks a proxy for `::1:443`, which proxies refuse."""
+    host, _, port = request.url.target.rpartition(b":")
+    if request.method == b"CONNECT" and b":" in host and not host.startswith(b"["):
+        request.url.target = b"[%b]:%b" % (host, port)
+        request.headers = [(name, request.url.target if name == b"Host" else value) for name, value in request.headers]
 
 
 class Http:
@@ -63,7 +81,7 @@ class Http:
         self._peer = f"{Address.parse(server)}" + (f" through proxy {Address.parse(proxy)}" if proxy else "")
         transport = httpx.AsyncHTTPTransport(
             verify=context,
-            proxy=proxy or None,
+            proxy=_proxy(proxy) if proxy else None,
             uds=unix_socket,
             trust_env=False,
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=MAX_CONNECTIONS),
@@ -113,7 +131,9 @@ class Http:
     def _classified(self) -> Iterator[Any]:
         steps = [""]
 
-        async def trace(step: str, _: object) -> None:
+        async def trace(step: str, details: dict[str, Any]) -> None:
+            if step == "http11.send_request_headers.started":
+                _bracket_ipv6(details["request"])
             if step.endswith(".started"):
                 steps.append(step)
 
@@ -125,7 +145,7 @@ class Http:
                     FailureKind.CONNECT_TIMEOUT, f"{self._peer}: no connection within {self._timeout:g}s"
                 ) from None
             raise unavailable(FailureKind.TIMEOUT, f"{self._peer}: no answer within {self._timeout:g}s") from None
-        except httpx.ProxyError as error:
+        except (httpx.ProxyError, socksio.SOCKSError) as error:
             raise unavailable(FailureKind.PROXY, f"{self._peer}: the proxy answered: {error}") from None
         except (httpx.InvalidURL, httpx.LocalProtocolError):
             # The library's message would quote the offending header, which may be the token.
@@ -135,15 +155,18 @@ class Http:
 
     async def _body(self, answer: httpx.Response) -> bytes:
         """httpx would inflate a small answer without bound."""
-        inflater = zlib.decompressobj(wbits=31) if answer.headers.get("content-encoding") == "gzip" else None
+        is_gzip = answer.headers.get("content-encoding", "").lower() == "gzip"
+        inflater = zlib.decompressobj(wbits=31) if is_gzip else None
         body = bytearray()
         async for chunk in answer.aiter_raw():
             try:
                 body += inflater.decompress(chunk, MAX_ANSWER_BYTES + 1 - len(body)) if inflater else chunk
             except zlib.error:
                 raise unavailable(FailureKind.GARBLED, f"{self._peer}: the answer is not valid gzip") from None
-            if len(body) > MAX_ANSWER_BYTES:
+            if max(len(body), answer.num_bytes_downloaded) > MAX_ANSWER_BYTES:
                 raise unavailable(
                     FailureKind.TOO_LARGE, f"{self._peer}: the answer exceeds the limit of {MAX_ANSWER_BYTES >> 20} MiB"
                 )
+        if inflater and answer.num_bytes_downloaded and not inflater.eof:
+            raise unavailable(FailureKind.GARBLED, f"{self._peer}: the answer's gzip stream is cut short")
         return bytes(body)

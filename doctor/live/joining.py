@@ -16,7 +16,8 @@ from doctor.evidence.logins import Discovered, Permission, Signature
 from doctor.evidence.questions import Route
 from doctor.evidence.scrub import Scrubber
 from doctor.live.api import Api, refusal
-from doctor.live.kubeconfig import load_login, url_login
+from doctor.live.bare_url import url_login
+from doctor.live.kubeconfig import load_login
 from doctor.live.login import Login
 from doctor.live.reviews import can_i
 from doctor.model.errors import BadInput

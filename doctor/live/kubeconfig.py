@@ -1,10 +1,10 @@
-"""Finds, merges and resolves kubeconfigs as kubectl does. Mistakes inside one become the target's defects."""
+"""Resolves a kubeconfig's context as kubectl does. Mistakes in it become the target's defects."""
 
 import os
+import re
 from base64 import b64decode
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Generic, TypeVar
+from collections.abc import Iterator
+from typing import TypeVar
 from urllib.parse import quote
 
 from msgspec.structs import replace
@@ -13,100 +13,32 @@ from doctor.evidence.describe import Describer
 from doctor.evidence.kubeconfig_format import (
     MAX_KUBECONFIG_BYTES,
     ClusterEntry,
-    ContextEntry,
     UserEntry,
-    parse_kubeconfig,
 )
 from doctor.evidence.scrub import Scrubber
-from doctor.evidence.target import Address, Defect, DefectKind, KubeContext, Target
-from doctor.live.login import Login, read_small_file, with_scheme
-from doctor.live.proxies import choose_proxy, is_proxy_url
-from doctor.model.errors import BadInput, NoKubeconfig, nearest
+from doctor.evidence.target import Defect, DefectKind, KubeContext, Target
+from doctor.live.kubeconfig_files import Defined, Merged, find_kubeconfig
+from doctor.live.login import Login, is_host, read_small_file, with_scheme
+from doctor.live.proxies import describe_proxy, without_login
+from doctor.model.errors import nearest
 from doctor.text import listing
-
-SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 T = TypeVar("T")
 
-
-@dataclass
-class _Defined(Generic[T]):
-    entry: T
-    file: str
-
-
-@dataclass
-class _Merged:
-    files: list[str] = field(default_factory=list)
-    missing_files: list[str] = field(default_factory=list)
-    current_context: str = ""
-    clusters: dict[str, _Defined[ClusterEntry]] = field(default_factory=dict)
-    users: dict[str, _Defined[UserEntry]] = field(default_factory=dict)
-    contexts: dict[str, _Defined[ContextEntry]] = field(default_factory=dict)
-
-    def add(self, path: str) -> None:
-        """The first file to define a name wins."""
-        try:
-            data = read_small_file(path, MAX_KUBECONFIG_BYTES)
-        except OSError as error:
-            raise BadInput(f"{path}: {error.strerror}") from None
-        try:
-            config = parse_kubeconfig(data)
-        except BadInput as error:
-            raise BadInput(f"{path}: {error}") from None
-        self.files.append(path)
-        self.current_context = self.current_context or config.current_context
-        for cluster in config.clusters:
-            self.clusters.setdefault(cluster.name, _Defined(cluster.cluster, path))
-        for user in config.users:
-            self.users.setdefault(user.name, _Defined(user.user, path))
-        for context in config.contexts:
-            self.contexts.setdefault(context.name, _Defined(context.context, path))
-
-
-def _merge(path: str | None) -> _Merged:
-    merged = _Merged()
-    if path:
-        merged.add(os.path.abspath(os.path.expanduser(path)))
-        return merged
-    listed = [os.path.abspath(entry) for entry in os.environ.get("KUBECONFIG", "").split(os.pathsep) if entry]
-    for entry in dict.fromkeys(listed or [os.path.expanduser("~/.kube/config")]):
-        if os.path.exists(entry):
-            merged.add(entry)
-        elif listed:
-            merged.missing_files.append(entry)
-    return merged
-
-
-def _add_in_cluster_login(merged: _Merged) -> None:
-    host, port = os.environ.get("KUBERNETES_SERVICE_HOST"), os.environ.get("KUBERNETES_SERVICE_PORT", "")
-    token = str(SERVICE_ACCOUNT / "token")
-    if host and port.isdecimal() and os.path.exists(token):
-        name = merged.current_context = "in-cluster"
-        cluster = ClusterEntry(f"https://{Address(host, int(port))}", certificate_authority="ca.crt")
-        merged.clusters[name] = _Defined(cluster, token)
-        merged.users[name] = _Defined(UserEntry(token_file=token), token)
-        merged.contexts[name] = _Defined(ContextEntry(name, name), token)
+_PLUGIN_VERSIONS = ("client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1")
+_PLUGIN_EXTENSION = "client.authentication.k8s.io/exec"
+# Users paste a token or key into the field for its path.
+_LOOKS_LIKE_DATA = re.compile(r"(?s)(?!/|\.+/).*?(?:[A-Za-z0-9+]{20}|\n)|.{300}|[a-z0-9]{6}\.[a-z0-9]{16}$")
 
 
 def load_login(cluster: str, path: str | None, context: str | None, scrub: Scrubber, describe: Describer) -> Login:
     """Raises BadInput when a file cannot be read or parsed, or when the named context does not exist."""
-    merged = _merge(path)
-    if not (path or merged.contexts or merged.clusters):
-        _add_in_cluster_login(merged)
-    if not (merged.contexts or merged.clusters):
-        if path:
-            raise BadInput(f"{path}: not a kubeconfig: it defines no cluster and no context")
-        places = listing(merged.files + merged.missing_files or ["~/.kube/config"])
-        raise NoKubeconfig(f"no kubeconfig in {places}: give --kubeconfig FILE, or try `doctor demo`")
-    if context and context not in merged.contexts:
-        known = nearest(context, merged.contexts) or merged.contexts
-        raise BadInput(f"{listing(merged.files)}: no context {context!r}; it has {listing(known)}")
+    merged = find_kubeconfig(path, context)
     return _Resolver(merged, scrub, describe).resolve(cluster, context or merged.current_context)
 
 
 class _Resolver:
-    def __init__(self, merged: _Merged, scrub: Scrubber, describe: Describer) -> None:
+    def __init__(self, merged: Merged, scrub: Scrubber, describe: Describer) -> None:
         self._merged, self._scrub, self._describe = merged, scrub, describe
         self._defects = [
             Defect(DefectKind.LISTED_FILE_MISSING, path, "KUBECONFIG", f"{path} does not exist")
@@ -116,7 +48,7 @@ class _Resolver:
     def resolve(self, name: str, context_name: str) -> Login:
         merged = self._merged
         contexts = [
-            KubeContext(known, self._scrub(defined.entry.server))
+            KubeContext(known, self._scrub(without_login(defined.entry.server)))
             for known, context in merged.contexts.items()
             if (defined := merged.clusters.get(context.entry.cluster))
         ]
@@ -133,7 +65,7 @@ class _Resolver:
         login.target = replace(login.target, defects=tuple(self._defects))
         return login
 
-    def _entry(self, kind: str, known: dict[str, _Defined[T]], name: str, file: str, place: str) -> _Defined[T] | None:
+    def _entry(self, kind: str, known: dict[str, Defined[T]], name: str, file: str, place: str) -> Defined[T] | None:
         if name not in known:
             detail = f"names {kind} {name!r}, which is not defined" if name else "is not set"
             candidates = tuple(nearest(name, known) or known)
@@ -147,20 +79,19 @@ class _Resolver:
         """A value that is given inline, or as a path relative to the kubeconfig that defines it."""
         if path and data:
             self._invalid(file, place, "is given both as a file and as data")
+        whole_path = os.path.join(os.path.dirname(file), path)
         try:
             if data or not path:
                 return b64decode("".join(data.split()), validate=True)
-            path = os.path.join(os.path.dirname(file), path)
-            return read_small_file(path, MAX_KUBECONFIG_BYTES)
+            return read_small_file(whole_path, MAX_KUBECONFIG_BYTES)
         except ValueError:
-            self._invalid(file, f"{place}-data", "is not base64")
+            self._invalid(file, *((f"{place}-data", "is not base64") if data else (place, "is not a path")))
         except OSError as error:
-            # Users paste the data into the field for the path.
-            shown = self._scrub(path) if len(path) < 300 else "a value too long for a path"
+            shown = "what looks like data, not a path" if _LOOKS_LIKE_DATA.match(path) else self._scrub(whole_path)
             self._defects.append(Defect(DefectKind.FILE_MISSING, file, place, f"names {shown}: {error.strerror}"))
         return b""
 
-    def _apply_cluster(self, login: Login, defined: _Defined[ClusterEntry], place: str) -> None:
+    def _apply_cluster(self, login: Login, defined: Defined[ClusterEntry], place: str) -> None:
         entry, file = defined.entry, defined.file
         ca_field = f"{place}.certificate-authority"
         login.authority = self._material(file, ca_field, entry.certificate_authority, entry.certificate_authority_data)
@@ -169,9 +100,14 @@ class _Resolver:
             self._invalid(file, ca_field, "holds no PEM certificate")
         if login.authority and entry.insecure_skip_tls_verify:
             self._invalid(file, ca_field, "is set together with insecure-skip-tls-verify")
-        login.server = (with_scheme(entry.server) or "").rstrip("/")
+        server = (with_scheme(entry.server) or "").rstrip("/")
+        # A login in the URL would take the place of the user's, even over plain HTTP.
+        login.server = re.sub(r"(?<=://)[^/]*@", "", server, count=1)
+        login.plugin_config = next((e.extension for e in entry.extensions if e.name == _PLUGIN_EXTENSION), None)
         if not login.server:
             self._invalid(file, f"{place}.server", "is not an http or https URL" if entry.server else "is not set")
+        if entry.tls_server_name and not is_host(entry.tls_server_name):
+            self._invalid(file, f"{place}.tls-server-name", "is not a host name or an IP address")
         login.proxy_url = entry.proxy_url
         login.target = replace(
             login.target,
@@ -183,7 +119,7 @@ class _Resolver:
         if not describe_proxy(login, self._scrub):
             self._invalid(file, login.target.proxy_source, "is not an http, https or socks5 URL")
 
-    def _apply_user(self, login: Login, defined: _Defined[UserEntry], place: str) -> None:
+    def _apply_user(self, login: Login, defined: Defined[UserEntry], place: str) -> None:
         entry, file = defined.entry, defined.file
         certificate_field, key_field = f"{place}.client-certificate", f"{place}.client-key"
         defects = len(self._defects)
@@ -208,9 +144,12 @@ class _Resolver:
                 self._invalid(file, f"{place}.token", "holds a line break or another character that HTTP forbids")
             elif entry.auth_provider and not login.token:
                 self._invalid(file, f"{place}.auth-provider", "has no id-token; use an exec plugin in its place")
+        for name, detail in _contradictions(entry):
+            self._invalid(file, f"{place}.{name}", detail)
         login.basic_auth = (entry.username, entry.password) if entry.username else None
         login.impersonation = _impersonation_headers(entry)
-        if entry.exec and not (login.token or login.certificate or login.basic_auth):
+        has_credential = login.token or login.certificate or login.basic_auth
+        if entry.exec and not has_credential and login.server.startswith("https"):
             login.plugin = entry.exec
             if os.sep in entry.exec.command:
                 login.plugin.command = os.path.join(os.path.dirname(file), entry.exec.command)
@@ -225,13 +164,26 @@ class _Resolver:
         )
 
 
-def describe_proxy(login: Login, scrub: Scrubber) -> bool:
-    """Notes on the target which proxy it goes through. False when that proxy's URL is unusable."""
-    if not (address := Address.parse(login.server)):
-        return True
-    proxy, source = choose_proxy(login.proxy_url, address, login.server.partition(":")[0])
-    login.target = replace(login.target, proxy=scrub(proxy), proxy_source=source)
-    return not proxy or is_proxy_url(proxy)
+def _contradictions(entry: UserEntry) -> Iterator[tuple[str, str]]:
+    """The fields for which kubectl refuses the whole user, each with its fault."""
+    if entry.token and (entry.username or entry.password):
+        yield "token", "is set together with a username and password"
+    if not entry.as_user and (entry.as_uid or entry.as_groups or entry.as_user_extra):
+        yield "as", "is not set, though as-uid, as-groups or as-user-extra is"
+    if not all(value.isprintable() for _, value in _impersonation_headers(entry)):
+        yield "as", "holds a line break or another character that HTTP forbids"
+    if not (plugin := entry.exec):
+        return
+    if entry.auth_provider:
+        yield "exec", "is set together with auth-provider"
+    elif not plugin.command:
+        yield "exec.command", "is not set"
+    elif plugin.api_version not in _PLUGIN_VERSIONS:
+        yield "exec.apiVersion", f"is {plugin.api_version or 'not set'}; clients know only {listing(_PLUGIN_VERSIONS)}"
+    elif plugin.interactive_mode not in ("Never", "IfAvailable", "Always") and (
+        plugin.interactive_mode or plugin.api_version.endswith("/v1")
+    ):
+        yield "exec.interactiveMode", "must be Never, IfAvailable or Always"
 
 
 def _impersonation_headers(entry: UserEntry) -> list[tuple[str, str]]:
@@ -240,24 +192,3 @@ def _impersonation_headers(entry: UserEntry) -> list[tuple[str, str]]:
     for key, values in entry.as_user_extra.items():
         headers += [(f"Impersonate-Extra-{quote(key, safe='')}", value) for value in values]
     return [(name, value) for name, value in headers if value]
-
-
-def url_login(cluster: str, url: str, ca_file: str | None, scrub: Scrubber, describe: Describer) -> Login:
-    """A bare address, with no credentials."""
-    if not (server := with_scheme(url)):
-        raise BadInput(f"{scrub(url)}: not a URL of the form https://HOST[:PORT][/PATH]")
-    if "@" in server.split("/")[2]:
-        raise BadInput(f"{scrub(server)}: leave the user and password out of the URL")
-    try:
-        authority = read_small_file(ca_file, MAX_KUBECONFIG_BYTES) if ca_file else b""
-    except OSError as error:
-        raise BadInput(f"{ca_file}: {error.strerror}") from None
-    authorities = describe.certificates(authority)
-    if ca_file and not authorities:
-        raise BadInput(f"{ca_file}: holds no PEM certificate (-----BEGIN CERTIFICATE-----, in ASCII or UTF-8)")
-    login = Login(
-        Target(cluster=cluster, server=scrub(server), is_api=False, authorities=authorities), server, authority
-    )
-    if not describe_proxy(login, scrub):
-        raise BadInput(f"{login.target.proxy_source}: not an http, https or socks5 URL")
-    return login

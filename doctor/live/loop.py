@@ -1,6 +1,7 @@
 """An event loop that can always be left, even while a name lookup hangs."""
 
 import asyncio
+import signal
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -28,6 +29,24 @@ class DaemonExecutor(ThreadPoolExecutor):
 
 
 def run_loop(main: Coroutine[Any, Any, T]) -> T:
-    with asyncio.Runner() as runner:
-        runner.get_loop().set_default_executor(DaemonExecutor())
-        return runner.run(main)
+    """SIGTERM and SIGHUP take effect once `main` has cleaned up: they do not reach a plugin's process group."""
+    received: list[signal.Signals] = []
+
+    def stop(number: signal.Signals, task: "asyncio.Task[Any]") -> None:
+        received.append(number)
+        task.cancel()
+
+    async def stoppable() -> T:
+        if threading.current_thread() is threading.main_thread():
+            for number in signal.SIGTERM, signal.SIGHUP:
+                if signal.getsignal(number) is signal.SIG_DFL and (task := asyncio.current_task()):
+                    asyncio.get_running_loop().add_signal_handler(number, stop, number, task)
+        return await main
+
+    try:
+        with asyncio.Runner() as runner:
+            runner.get_loop().set_default_executor(DaemonExecutor())
+            return runner.run(stoppable())
+    finally:
+        if received:
+            signal.raise_signal(received[0])

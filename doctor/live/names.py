@@ -10,17 +10,22 @@ RESOLV_CONF = "/etc/resolv.conf"
 DNS_PORT = 53
 
 
-async def resolve(host: str, timeout: float) -> list[str]:
+async def look_up(host: str, timeout: float) -> list[str]:
+    """Raises OSError or UnicodeError."""
     if is_ip(host):
         return [host]
+    async with asyncio.timeout(timeout):
+        found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    return list(dict.fromkeys(str(address[0]) for *_, address in found))
+
+
+async def resolve(host: str, timeout: float) -> list[str]:
     try:
-        async with asyncio.timeout(timeout):
-            found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+        return await look_up(host, timeout)
     except UnicodeError:
         raise unavailable(FailureKind.NO_SUCH_HOST, f"{host} is not a valid DNS name") from None
     except OSError:
         raise unavailable(FailureKind.NO_SUCH_HOST, await explain_failure(host, min(timeout, 2))) from None
-    return list(dict.fromkeys(str(address[0]) for *_, address in found))
 
 
 async def explain_failure(host: str, timeout: float) -> str:

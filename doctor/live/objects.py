@@ -41,6 +41,10 @@ class _Name(msgspec.Struct):
     labels: dict[str, str] | None = None
 
 
+class _Named(msgspec.Struct):
+    metadata: _Name
+
+
 def _segment(name: str) -> str:
     """Names come from cluster objects, and must not be able to steer the request to another path."""
     if name in ("", ".", ".."):
@@ -70,7 +74,11 @@ async def get_object(api: Api, question: GetObject, redact: Redactor) -> Objects
     path = f"{collection_path(resource, question.namespace)}/{_segment(question.name)}"
     response = await api.request(question.route, path, headers=_JSON)
     if response.status == 200:
-        return Objects([_redacted(response.body, resource, redact)])
+        item = _redacted(response.body, resource, redact)
+        # It would be filed under its own name, and the one that was asked for would read as missing.
+        if msgspec.json.decode(item, type=_Named).metadata.name != question.name:
+            raise unavailable(FailureKind.GARBLED, f"get {resource} {question.name}: the answer is another object")
+        return Objects([item])
     error = refusal(response, f"get {resource} {question.name}")
     # A 404 that does not name the object comes from a missing API, or from something that is no API server.
     if response.status == 404 and f'"{question.name}" not found' in error.failure.detail:
@@ -98,12 +106,12 @@ async def _all_pages(api: Api, question: ListObjects, redact: Redactor) -> list[
     if question.labels:
         query["labelSelector"] = ",".join(f"{key}={value}" for key, value in question.labels)
     items: list[Raw] = []
-    may_restart = True
+    may_restart, tokens = True, set[str]()
     while len(items) <= MAX_OBJECTS:
         path = f"{collection_path(resource, question.namespace)}?{urlencode(query)}"
         response = await api.request(question.route, path, headers=ACCEPT_METADATA if question.metadata_only else _JSON)
         if response.status == 410 and may_restart and query.pop("continue", ""):
-            items, may_restart = [], False
+            items, may_restart, tokens = [], False, set()
             continue
         if response.status != 200:
             raise refusal(response, f"list {resource}")
@@ -114,8 +122,9 @@ async def _all_pages(api: Api, question: ListObjects, redact: Redactor) -> list[
         items += [_redacted(item, resource, redact, question.metadata_only) for item in page.items or ()]
         if not (token := page.metadata and page.metadata.continue_token):
             return items
-        if token == query.get("continue"):
+        if token in tokens:
             raise unavailable(FailureKind.GARBLED, f"list {resource}: the server repeats one page")
+        tokens.add(token)
         query["continue"] = token
     raise unavailable(FailureKind.TOO_LARGE, f"list {resource}: more than the limit of {MAX_OBJECTS} objects")
 

@@ -8,13 +8,14 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from doctor.evidence.describe import Describer
+from doctor.evidence.describe import UNREADABLE_CERTIFICATE, Describer
 from doctor.evidence.descriptions import is_ip
 from doctor.evidence.failure import FailureKind, Unavailable, unavailable
 from doctor.evidence.questions import Served
 from doctor.evidence.target import Address
 from doctor.live.http import USER_AGENT, clock_offset
 from doctor.live.network_errors import classify
+from doctor.live.proxies import is_proxy_url
 
 if TYPE_CHECKING:
     from OpenSSL import SSL
@@ -61,9 +62,9 @@ async def _through_proxy(address: Address, proxy: str, timeout: float) -> Stream
     from python_socks import ProxyConnectionError, ProxyError, ProxyTimeoutError
     from python_socks.async_.asyncio.v2 import Proxy
 
-    where = Address.parse(proxy)
-    assert where
-    scheme, _, rest = proxy.partition("://")
+    if not (is_proxy_url(proxy) and (where := Address.parse(proxy))):
+        raise unavailable(FailureKind.KUBECONFIG, "the proxy's URL is not an http, https or socks5 URL")
+    scheme, rest = proxy.partition("://")[0].lower(), proxy.partition("://")[2]
     login = "".join(rest.partition("/")[0].rpartition("@")[:2])
     options: dict[str, Any] = {"rdns": True, "proxy_ssl": ssl.create_default_context() if scheme == "https" else None}
     try:
@@ -105,12 +106,15 @@ class _Exchange:
 async def handshake(streams: Streams, address: Address, name: str, describe: Describer, timeout: float) -> Served:
     from OpenSSL import SSL
 
-    tls = SSL.Connection(SSL.Context(SSL.TLS_CLIENT_METHOD))
+    context, states = SSL.Context(SSL.TLS_CLIENT_METHOD), set[bytes]()
+    context.set_info_callback(lambda connection, *_: states.add(connection.get_state_string()))
+    tls = SSL.Connection(context)
     tls.set_connect_state()
     if not is_ip(name):
-        tls.set_tlsext_host_name(name.encode("idna"))
+        with suppress(UnicodeError, SSL.Error):
+            tls.set_tlsext_host_name(name.removesuffix(".").encode("idna"))
     exchange, error, head, sent = _Exchange(tls, streams), "", b"", time.time()
-    kind = FailureKind.TLS
+    kind, has_stalled = FailureKind.TLS, False
     try:
         async with asyncio.timeout(timeout):
             await exchange.complete(tls.do_handshake)
@@ -118,17 +122,25 @@ async def handshake(streams: Streams, address: Address, name: str, describe: Des
             tls.sendall(f"GET /version HTTP/1.1\r\nHost: {address}\r\nUser-Agent: {USER_AGENT}\r\n\r\n".encode())
             head = await exchange.complete(lambda: tls.recv(4096))
     except TimeoutError:
+        has_stalled = True
         error = f"the connection opened, but TLS got no answer within {timeout:g}s"
     except (OSError, SSL.ZeroReturnError):
         kind, error = FailureKind.RESET, "the connection was closed during the TLS handshake"
     except SSL.Error as failure:
         reasons = ", ".join(reason for *_, reason in failure.args[0]) if isinstance(failure.args[0], list) else failure
         error = "it speaks plain HTTP, not TLS" if exchange.received.startswith(b"HTTP/") else f"TLS failed: {reasons}"
-    if not (chain := tls.get_peer_cert_chain(as_cryptography=True)):
+    # The alert itself may be a bare `handshake failure`, or be lost in the reset that follows it.
+    if error and not has_stalled and any(b"read server certificate request" in state for state in states):
+        error = f"it asked for a client certificate, and without one {error}"
+    try:
+        chain = tuple(map(describe.certificate, tls.get_peer_cert_chain(as_cryptography=True) or ()))
+    except UNREADABLE_CERTIFICATE:
+        raise unavailable(FailureKind.GARBLED, f"{address}: its certificate cannot be parsed") from None
+    if not chain:
         raise unavailable(kind, f"{address}: {error}")
     date = re.search(rb"^date: ([ -~]+)", head, re.IGNORECASE | re.MULTILINE)
     return Served(
-        chain=tuple(describe.certificate(certificate) for certificate in chain),
+        chain=chain,
         protocol=tls.get_protocol_version_name(),
         error=error,
         clock_offset=clock_offset(date[1].decode(), sent) if date else None,

@@ -1,11 +1,16 @@
 """Chooses a forward proxy by Go's rules, which httpx does not follow."""
 
 import os
+import re
 from ipaddress import ip_address, ip_network
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
+
+from msgspec.structs import replace
 
 from doctor.evidence.descriptions import is_ip
+from doctor.evidence.scrub import REDACTED, Scrubber
 from doctor.evidence.target import Address
+from doctor.live.login import Login
 
 
 def is_loopback(host: str) -> bool:
@@ -13,7 +18,27 @@ def is_loopback(host: str) -> bool:
 
 
 def is_proxy_url(url: str) -> bool:
-    return bool(Address.parse(url)) and urlsplit(url).scheme in ("http", "https", "socks5", "socks5h")
+    if not (Address.parse(url) and url.isprintable()):
+        return False
+    parts = urlsplit(url)
+    # An unescaped slash in the password would make the user's name the host.
+    return parts.scheme in ("http", "https", "socks5", "socks5h") and url.count("@") == parts.netloc.count("@")
+
+
+def without_login(url: str) -> str:
+    """For showing a URL that may be malformed: nothing before its last @ stays but the scheme."""
+    return re.sub(r"(?s)\A(\w+://)?.*@", rf"\1{REDACTED}@", url)
+
+
+def describe_proxy(login: Login, scrub: Scrubber) -> bool:
+    """Notes on the target which proxy it goes through. False when that proxy's URL is unusable."""
+    if not (address := Address.parse(login.server)):
+        return True
+    proxy, source = choose_proxy(login.proxy_url, address, login.server.partition(":")[0])
+    login.target = replace(login.target, proxy=scrub(without_login(proxy)), proxy_source=source)
+    if is_usable := is_proxy_url(proxy):
+        scrub.remember(unquote(urlsplit(proxy).password or ""))
+    return is_usable or not proxy
 
 
 def choose_proxy(proxy_url: str, address: Address, scheme: str = "https") -> tuple[str, str]:
@@ -42,4 +67,6 @@ def _excludes(entry: str, address: Address) -> bool:
     if not excluded or excluded.port != address.port:
         return False
     domain = excluded.host.removeprefix("*")
-    return address.host == domain or (not is_ip(address.host) and address.host.endswith(f".{domain.lstrip('.')}"))
+    if is_ip(address.host):
+        return is_ip(domain) and ip_address(domain) == ip_address(address.host)
+    return address.host == domain or address.host.endswith(f".{domain.lstrip('.')}")

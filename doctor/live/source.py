@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from doctor.evidence import questions
 from doctor.evidence.describe import Describer, decode_base64
-from doctor.evidence.descriptions import Identity, is_ip
+from doctor.evidence.descriptions import Identity
 from doctor.evidence.failure import FailureKind, Unavailable, unavailable
 from doctor.evidence.logins import CanI, Discover, Discovered, Permission, TokenLacks, User, WhoAmI
 from doctor.evidence.questions import Question, Route, SecretKey
@@ -23,11 +23,11 @@ from doctor.live import joining, names, objects, probes, reviews
 from doctor.live.api import Api, Traffic, refusal
 from doctor.live.census import take_census
 from doctor.live.etcd import etcd_state
-from doctor.live.guard import is_local, reason_not_to_dial
+from doctor.live.guard import vetted
 from doctor.live.http import Http
 from doctor.live.login import Login
 from doctor.live.pace import Pace
-from doctor.live.proxies import choose_proxy, is_loopback
+from doctor.live.proxies import choose_proxy
 from doctor.live.stored_login import StoredLogins
 from doctor.live.tls_context import client_context
 from doctor.text import shorten
@@ -65,8 +65,8 @@ class LiveSource:
         self._stored_logins = StoredLogins(
             self._reachable, scrub, describe, self.traffic, self.stored_credentials_used, probe_timeout
         )
-        given = [*(login.server for login in logins), options.external_address or ""]
-        self._given_hosts = {address.host for url in given if (address := Address.parse(url))}
+        self._given = {login.target.address for login in logins}
+        self._external_host = (external := Address.parse(options.external_address or "")) and external.host
 
     async def answer(self, question: Question[T]) -> T:
         route = getattr(question, "route", None)
@@ -239,11 +239,6 @@ class LiveSource:
         login = self._api(like).login
         scheme = login.server.partition(":")[0]
         proxy = choose_proxy(login.proxy_url, address, scheme)[0] if use_proxy else ""
-        # Behind a proxy the name is the proxy's to resolve, so only a literal address can be judged.
-        resolved = [] if proxy and not is_ip(address.host) else await names.resolve(address.host, self._timeout)
-        if address.host not in self._given_hosts:
-            own = login.target.address
-            target_is_local = own is not None and (is_loopback(own.host) or (is_ip(own.host) and is_local(own.host)))
-            if reason := reason_not_to_dial(resolved, target_is_local):
-                raise unavailable(FailureKind.NOT_DIALLED, f"{address} was not dialled: {reason}")
+        is_given = address in self._given or address.host == self._external_host
+        resolved = await vetted(address, login.target.address, is_given, bool(proxy), self._timeout)
         return probes.connected(address, resolved, proxy, self._timeout)

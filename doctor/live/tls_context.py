@@ -3,12 +3,11 @@
 import secrets
 import ssl
 import tempfile
-from typing import Any
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 
-from doctor.evidence.describe import PEM_CERTIFICATE
+from doctor.evidence.describe import parse_certificates
 from doctor.evidence.failure import FailureKind, unavailable
 
 
@@ -17,10 +16,18 @@ class _Context(ssl.SSLContext):
 
     server_name = ""
 
-    def wrap_bio(self, *args: Any, **kwargs: Any) -> ssl.SSLObject:
-        if self.server_name:
-            kwargs["server_hostname"] = self.server_name
-        return super().wrap_bio(*args, **kwargs)
+    def wrap_bio(
+        self,
+        incoming: ssl.MemoryBIO,
+        outgoing: ssl.MemoryBIO,
+        server_side: bool = False,
+        server_hostname: str | bytes | None = None,
+        session: ssl.SSLSession | None = None,
+    ) -> ssl.SSLObject:
+        dialled = server_hostname.decode() if isinstance(server_hostname, bytes) else server_hostname or ""
+        # Go verifies `example.com.` as `example.com`.
+        name = (self.server_name or dialled).removesuffix(".")
+        return super().wrap_bio(incoming, outgoing, server_side, name or None, session)
 
 
 def client_context(
@@ -47,7 +54,7 @@ def client_context(
 
 
 def _certificates_only(pem: bytes) -> bytes:
-    return b"\n".join(PEM_CERTIFICATE.findall(pem)) + b"\n"
+    return b"".join(certificate.public_bytes(serialization.Encoding.PEM) for certificate in parse_certificates(pem))
 
 
 def _load_identity(context: ssl.SSLContext, certificate: bytes, key: bytes) -> None:

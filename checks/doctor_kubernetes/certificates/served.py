@@ -1,22 +1,23 @@
 """Certificates as they are presented to this machine."""
 
+import re
 from collections.abc import AsyncIterator
 from datetime import timedelta
 
 from doctor import (
     HERE,
+    HOST,
+    Certificate,
     Evidence,
     Failure,
     FailureKind,
     Finding,
     Fix,
     Handshake,
-    HttpGet,
     Link,
     Outage,
     Problem,
     Quote,
-    Route,
     Served,
     Severity,
     Skip,
@@ -26,12 +27,14 @@ from doctor import (
     check,
     kube,
 )
+from doctor.text import listing
 from doctor_kubernetes.certificates.names import judge_names
 from doctor_kubernetes.certificates.servers import Server, stored_servers, target_connection
 from doctor_kubernetes.certificates.trust import UNTRUSTED, judge_trust
-from doctor_kubernetes.certificates.validity import EXPIRING, date_fault, validity_period
+from doctor_kubernetes.certificates.validity import EXPIRED, EXPIRING, NOT_YET_VALID, date_fault, validity_period
 from doctor_kubernetes.connections import Connection, blocked_by, symptoms_of, webhook_connections
-from doctor_kubernetes.endpoint import CLOCK_SKEW, address_of
+from doctor_kubernetes.endpoint.answers import CLOCK_SKEW
+from doctor_kubernetes.endpoint.target import address_of, first_request, is_service_name
 from doctor_kubernetes.scope import across_clusters, api_targets, skip_without_host, targets
 
 NOT_RELOADED = Problem(
@@ -69,26 +72,57 @@ async def endpoint_certificate(target: Target, see: Evidence) -> AsyncIterator[F
     for finding in findings:
         yield finding
     # The real handshake has the last word: it knows the system's roots, usages and constraints.
-    verdict = await see.attempt(HttpGet(Route(target.cluster), "/apis" if target.is_api else ""))
-    if not isinstance(verdict, Failure) or any(finding.severity is Severity.FAIL for finding in findings):
+    verdict = await see.attempt(first_request(target))
+    if not isinstance(verdict, Failure):
         return
-    if verdict.kind is FailureKind.UNVERIFIED:
-        given = "The CA" if target.authorities else "No CA was given, and this machine's trust store"
-        yield UNTRUSTED.found(
+    is_explained = any(finding.severity is Severity.FAIL for finding in findings)
+    if verdict.kind is not FailureKind.UNVERIFIED:
+        if not (is_explained or target.authorities):
+            raise Unavailable(verdict)
+    elif not is_explained or (not target.authorities and re.search("issuer|self.signed", verdict.detail)):
+        yield await _refusal(see, target, server, served, verdict)
+
+
+async def _refusal(see: Evidence, target: Target, server: Server, served: Served, verdict: Failure) -> Finding:
+    """Why the real handshake failed, when the leaf's names, dates and signature do not say."""
+    evidence, outage = [Quote("TLS handshake", HERE, verdict.detail)], [Outage(target.cluster)]
+    anchor = await kube.anchor(see, served.chain, target.authorities)
+    path = [*served.chain, *([anchor] if anchor else [])] if re.search("expired|not yet", verdict.detail) else []
+    if stale := next((c for c in path if not c.not_before <= see.now <= c.not_after), None):
+        problem, ending = (EXPIRED, "has expired") if stale.not_after < see.now else (NOT_YET_VALID, "is not valid yet")
+        role = "The certificate" if stale == server.leaf else f"The CA {stale.subject}, above the certificate"
+        return problem.found(
             target,
-            f"{given} does not vouch for the certificate of {target.address}",
-            evidence=[Quote("TLS handshake", HERE, verdict.detail), server.quote(f"issued by {server.leaf.issuer}")],
+            f"{role} of {target.address}{'' if stale == server.leaf else ','} {ending}",
+            evidence=[*evidence, server.quote(validity_period(stale))],
             fix=Fix(
-                "Give the server's CA as "
-                f"{'certificate-authority' if target.is_api else '--ca-file'}, and check its dates."
+                "Sign a new certificate for the same key, and put it wherever this one is."
+                if problem is EXPIRED
+                else "Wait until it is valid, and correct the clock that is wrong: its issuer's or this machine's."
             ),
-            explained_by=[CLOCK_SKEW.on(target), Link("certificate.expired", server.subject)]
-            if "expired" in verdict.detail or "not yet" in verdict.detail
-            else [],
-            blocks=[Outage(target.cluster)],
+            discriminator="chain",
+            explained_by=[
+                *_skew_explaining(see, stale, served, target.subject),
+                *([Link(problem.code, Subject(HOST))] if server.file else []),
+            ],
+            blocks=outage,
         )
-    elif not target.authorities:
-        raise Unavailable(verdict)
+    given = "The CA" if target.authorities else "No CA was given, and this machine's trust store"
+    summary = f"{given} does not vouch for the certificate of {target.address}"
+    advice = f"Give the server's CA as {'certificate-authority' if target.is_api else '--ca-file'}."
+    if anchor and not server.leaf.allows("serverAuth"):
+        summary = f"The certificate of {target.address} is not allowed to be a server's"
+        advice = f"Reissue it with the serverAuth usage; it has only {listing(server.leaf.usages)}."
+    elif anchor:
+        advice = "The CA did sign it. Reissue the certificate without the fault that the handshake names."
+    evidence.append(server.quote(f"issued by {server.leaf.issuer}"))
+    return UNTRUSTED.found(target, summary, evidence=evidence, fix=Fix(advice), blocks=outage)
+
+
+def _skew_explaining(see: Evidence, certificate: Certificate, served: Served, subject: Subject) -> list[Link]:
+    """The clocks are the cause only when the certificate is valid by the server's own."""
+    its_time = see.now + timedelta(seconds=served.clock_offset or 0)
+    return [CLOCK_SKEW.on(subject)] if certificate.not_before <= its_time <= certificate.not_after else []
 
 
 async def _stored_twin(see: Evidence, target: Target) -> Server | None:
@@ -106,17 +140,18 @@ async def _judge(see: Evidence, server: Server, served: Served) -> AsyncIterator
         return
     problem, ending = fault
     refusing = server.clients if problem is not EXPIRING else []
-    by_its_clock = date_fault(see, server.leaf, see.now + timedelta(seconds=served.clock_offset or 0))
+    advice = "Renew it on the server: `kubeadm certs renew` for kubeadm."
+    if problem is NOT_YET_VALID:
+        advice = "Correct the clock that is wrong, its issuer's or this machine's. If it was the issuer's, reissue it."
+    elif HOST not in see.targets:
+        advice += " For Karmada, give --host-kubeconfig for the commands."
     yield problem.found(
         server,
         f"The certificate served at {server.subject.name} {ending}",
         evidence=[server.quote(validity_period(server.leaf))],
-        fix=Fix(
-            "Renew it on the server: `kubeadm certs renew` for kubeadm. For Karmada, give "
-            "--host-kubeconfig for the commands."
-        ),
+        fix=Fix(advice),
         severity=max((c.severity for c in refusing), key=lambda severity: severity.rank, default=None),
-        explained_by=[] if by_its_clock and by_its_clock[0] is problem else [CLOCK_SKEW.on(server)],
+        explained_by=_skew_explaining(see, server.leaf, served, server.subject) if refusing else [],
         explains=[connection.link for connection in refusing],
         blocks=blocked_by(refusing),
     )
@@ -155,7 +190,7 @@ async def served_certificate_is_the_stored_one(target: Target, see: Evidence) ->
 
 async def _outside_webhooks(see: Evidence) -> list[Connection]:
     found = await across_clusters(see, webhook_connections)
-    return [c for c in found if not c.backend and not c.is_out_of_sight and ".svc" not in c.address.host]
+    return [c for c in found if not c.backend and not c.is_out_of_sight and not is_service_name(c.address.host)]
 
 
 @check(for_each=_outside_webhooks)
@@ -170,3 +205,5 @@ async def outside_webhooks_verify(connection: Connection, see: Evidence) -> Asyn
     server = Server(Subject(cluster, kind="Endpoint", name=str(connection.address)), served.chain, clients=[connection])
     async for finding in _judge(see, server, served):
         yield finding
+    if not (connection.trust and connection.trust.authorities):
+        raise Skip("it has no caBundle, so the API server's own roots decide, which cannot be read from here")

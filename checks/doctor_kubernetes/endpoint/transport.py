@@ -1,8 +1,7 @@
-"""The way from this machine to a target, step by step: DNS, TCP, TLS, HTTP."""
+"""Whether a connection to the target can be made: DNS, TCP and TLS."""
 
 import re
 from collections.abc import AsyncIterator
-from datetime import timedelta
 
 from doctor import (
     HERE,
@@ -15,13 +14,11 @@ from doctor import (
     Finding,
     Fix,
     Handshake,
-    HttpGet,
     Link,
     Outage,
     Problem,
     Quote,
     Resolve,
-    Route,
     Severity,
     Skip,
     Target,
@@ -30,8 +27,8 @@ from doctor import (
     is_ip,
     kube,
 )
-from doctor.text import duration, listing
-from doctor_kubernetes.connections import BROKEN
+from doctor.text import listing
+from doctor_kubernetes.endpoint.target import address_of, first_request, is_service_name, server_faults
 from doctor_kubernetes.scope import targets
 
 NAME_NOT_RESOLVED = Problem(
@@ -91,48 +88,9 @@ TLS_FAILED = Problem(
     ],
     confirm="endpoint {address}",
 )
-NOT_AN_API = Problem(
-    "endpoint.not-an-api-server",
-    severity=Severity.FAIL,
-    why="Something other than a Kubernetes API server answers there, such as a login page, an ingress or a "
-    "load balancer with nothing behind it.",
-    signatures=[
-        r"invalid character '<' looking for beginning of value",
-        r"couldn't get version/kind; json parse error",
-        r"Client sent an HTTP request to an HTTPS server",
-    ],
-)
-HTTP_ERROR = Problem(
-    "endpoint.http-error",
-    severity=Severity.FAIL,
-    why="The connection works, but the server or a gateway in front of it answers with an error.",
-)
-NOT_READY = Problem(
-    "endpoint.not-ready",
-    severity=Severity.FAIL,
-    why="The API server runs but fails one of its own readiness checks, so load balancers and Services drop it.",
-    symptoms=[r"readyz check failed", r"\[-\](?P<check>\S+) failed: reason withheld"],
-    confirm="check --host-kubeconfig {host_kubeconfig}",
-)
-CLOCK_SKEW = Problem(
-    "endpoint.clock-skew",
-    severity=Severity.WARN,
-    why="Certificates and tokens are valid from and until a time, so clocks that disagree reject good ones.",
-)
 
-MOST_SKEW = timedelta(minutes=1)
-
-
-async def address_of(see: Evidence, target: Target) -> Address:
-    if not target.address:
-        raise Unavailable(Failure(FailureKind.KUBECONFIG, "the kubeconfig names no usable server", target.cluster))
-    return target.address
-
-
-async def _server_faults(see: Evidence, target: Target) -> list[Link]:
-    """What the host may show to be wrong with the pods behind the target."""
-    server = await see.optional(kube.api_server_of(see, target.cluster))
-    return (server and await see.optional(kube.outage_links(see, server))) or []
+# HTTP statuses, and the SOCKS replies for unreachable and refused.
+_PROXY_CANNOT_REACH = (502, 503, 504, 3, 4, 5)
 
 
 @check(for_each=targets)
@@ -146,18 +104,19 @@ async def endpoint_dns(target: Target, see: Evidence) -> AsyncIterator[Finding]:
         return
     if failure.kind is not FailureKind.NO_SUCH_HOST:
         raise Unavailable(failure)
-    is_internal = re.search(r"\.svc(\.|$)", host)
+    summary = f"{host} does not resolve"
+    advice = "Check the name's spelling, and that this machine uses the DNS server (or VPN) that knows it."
+    if re.search("does not answer|no DNS server| answers [A-Z]", failure.detail):
+        summary += ": this machine's DNS server gives no usable answer"
+        advice = "Repair that DNS server or the way to it (VPN, port 53), or name another in /etc/resolv.conf."
+    elif is_service_name(host):
+        summary = f"{host} is a Service name, which resolves only inside its cluster"
+        advice = "Use the Service's NodePort or load balancer address, or run the doctor inside that cluster."
     yield NAME_NOT_RESOLVED.found(
         target,
-        f"{host} is a Service name, which resolves only inside its cluster"
-        if is_internal
-        else f"{host} does not resolve",
+        summary,
         evidence=[Quote("DNS lookup", HERE, failure.detail)],
-        fix=Fix(
-            "Use the Service's NodePort or load balancer address, or run the doctor inside that cluster."
-            if is_internal
-            else "Check the name's spelling, and that this machine uses the DNS server (or VPN) that knows it."
-        ),
+        fix=Fix(advice),
         blocks=[Outage(target.cluster)],
     )
 
@@ -170,11 +129,19 @@ async def endpoint_tcp(target: Target, see: Evidence) -> AsyncIterator[Finding]:
     if not isinstance(failure, Failure):
         return
     evidence = [Quote("TCP connection", HERE, failure.detail)]
+    may_be_the_server = failure.kind in (FailureKind.REFUSED, FailureKind.CONNECT_TIMEOUT)
     if failure.kind is FailureKind.PROXY:
+        # Plain HTTP needs no tunnel, and many proxies open one only to port 443.
+        answer = await see.optional(see.ask(first_request(target))) if target.server.startswith("http://") else None
+        if answer and answer.status not in (403, 407, 502, 503, 504):
+            return
+        may_be_the_server = failure.status in _PROXY_CANNOT_REACH
         evidence.append(Quote(target.proxy_source, HERE, target.proxy))
         bypass = "remove proxy-url" if target.proxy_source == "proxy-url" else f"add {address.host} to NO_PROXY"
         problem, summary = PROXY_FAILED, f"The proxy in {target.proxy_source} does not connect to {address}"
-        fix = Fix(f"Repair the proxy or its login or, if the server can be reached without it, {bypass}.")
+        advice = "See that the server runs and that the proxy can reach it" if may_be_the_server else "Repair the proxy"
+        advice = "Put the right user and password into the proxy's URL" if failure.status == 407 else advice
+        fix = Fix(f"{advice} or, if the server can be reached without the proxy, {bypass}.")
     elif failure.kind is FailureKind.REFUSED:
         problem, summary = REFUSED, f"{address} refuses connections"
         hint = " If it runs as pods, give --host-kubeconfig." if target.is_api and HOST not in see.targets else ""
@@ -198,7 +165,7 @@ async def endpoint_tcp(target: Target, see: Evidence) -> AsyncIterator[Finding]:
         summary,
         evidence=evidence,
         fix=fix,
-        explained_by=await _server_faults(see, target) if problem in (REFUSED, FILTERED) else [],
+        explained_by=await server_faults(see, target) if may_be_the_server else [],
         blocks=[Outage(target.cluster)],
     )
 
@@ -239,116 +206,38 @@ async def endpoint_tls(target: Target, see: Evidence) -> AsyncIterator[Finding]:
         if served.kind not in (FailureKind.TLS, FailureKind.RESET):
             raise Unavailable(served)
         detail = served.detail
-    elif served.error and isinstance(request := await see.attempt(_first_request(target)), Failure):
-        # The probe has no client certificate, so its alert counts only when the real request fails too.
-        if request.kind not in (FailureKind.TLS, FailureKind.RESET) or "TLS failed" not in served.error:
-            return
-        detail = request.detail if request.kind is FailureKind.TLS else f"{address}: {served.error}"
     else:
-        return
+        # The probe has no client certificate, so the real request decides.
+        request = await see.attempt(first_request(target))
+        was_turned_away = bool(re.search("TLS failed|client certificate", served.error))
+        if not isinstance(request, Failure) or not (was_turned_away or request.kind is FailureKind.TLS):
+            return
+        if request.kind not in (FailureKind.TLS, FailureKind.RESET):
+            raise Unavailable(request)
+        detail = f"{address}: {served.error}" if was_turned_away else request.detail
+    wants_certificate = re.search("certificate|unknown ca", detail)
     if "plain HTTP" in detail:
         advice = "Use the server's TLS port, or http:// if it really has no TLS."
-    elif re.search("certificate|unknown ca", detail):
+    elif wants_certificate and target.identity.certificates:
+        own = target.identity.certificates[0]
+        detail = f"{address}: it does not accept the client certificate {own.subject}, issued by {own.issuer}"
+        advice = "Use a current client certificate from a CA that the server trusts."
+    elif wants_certificate:
         advice = "The server demands a client certificate from a CA that it trusts."
+        advice += "" if target.is_api else " `doctor endpoint` sends none; `doctor check` sends a kubeconfig's."
+    elif "TLS failed" in detail:
+        advice = "Check that this is a TLS port, that it offers TLS 1.2 or later, and that it serves this name."
     else:
         advice = (
             "A load balancer with no healthy backend behaves so, as does a stalled server or another protocol's port."
         )
+    out_of_date = Link("kubeconfig.credential-[en]*", target.kubeconfig_subject)
+    is_stale = any(not c.not_before < see.now < c.not_after for c in target.identity.certificates[:1])
     yield TLS_FAILED.found(
         target,
         f"No TLS session with {detail}",
         evidence=[Quote("TLS handshake", HERE, detail)],
         fix=Fix(advice),
-        explained_by=await _server_faults(see, target),
+        explained_by=[out_of_date] if wants_certificate and is_stale else await server_faults(see, target),
         blocks=[Outage(target.cluster)],
     )
-
-
-def _first_request(target: Target) -> HttpGet:
-    return HttpGet(Route(target.cluster), "/apis" if target.is_api else "")
-
-
-@check(for_each=targets)
-async def endpoint_http(target: Target, see: Evidence) -> AsyncIterator[Finding]:
-    """The server answers HTTP, and a kubeconfig's server answers as a Kubernetes API."""
-    answer = await see.ask(_first_request(target))
-    shown = f"redirect to {answer.location}" if answer.location else kube.status_message(answer)
-    evidence = [Quote(f"GET {target.server}{_first_request(target).path}", HERE, f"HTTP {answer.status}: {shown}")]
-    is_page = "html" in answer.content_type
-    if answer.status >= 500:
-        # An API server's own error is no fault of the endpoint, and leaves the checks that meet it unknown.
-        if target.is_api and '"kind":"Status"' in answer.body.replace(" ", ""):
-            await kube.api_groups(see, target.cluster)
-        yield HTTP_ERROR.found(
-            target,
-            f"{target.address} answers HTTP {answer.status}",
-            evidence=evidence,
-            fix=Fix(
-                "Read the log of the server or, for 502, 503 and 504, the backend health of the gateway before it."
-            ),
-            explained_by=[*await _server_faults(see, target), NOT_READY.on(target)],
-            blocks=[Outage(target.cluster)],
-        )
-    elif target.is_api and (is_page or answer.status in (400, 404) or 300 <= answer.status < 400):
-        needs_tls = "HTTP request to an HTTPS server" in answer.body
-        yield NOT_AN_API.found(
-            target,
-            f"{target.address} wants https, not http" if needs_tls else f"{target.server} is not a Kubernetes API",
-            evidence=evidence,
-            fix=Fix(
-                "Correct `server` in the kubeconfig (scheme, port, path), or log in to the gateway in front of it."
-            ),
-            blocks=[Outage(target.cluster)],
-        )
-    elif target.is_api and answer.status not in (401, 403):
-        await kube.api_groups(see, target.cluster)
-
-
-@check(for_each=targets)
-async def endpoint_ready(target: Target, see: Evidence) -> AsyncIterator[Finding]:
-    """The API server passes its own readiness checks."""
-    if not target.is_api and "/" in target.server.partition("://")[2].rstrip("/"):
-        raise Skip("the URL has a path of its own")
-    path = "readyz?verbose" if target.server.endswith("/") else "/readyz?verbose"
-    answer = await see.http(target.cluster, path)
-    if answer.status == 404 and target.is_api:
-        path = "/healthz?verbose"
-        answer = await see.http(target.cluster, path)
-    if failed := re.findall(r"^\[-\](\S+) (.*)", answer.body, re.MULTILINE):
-        names = [name for name, _ in failed]
-        server = await see.optional(kube.api_server_of(see, target.cluster))
-        lost_etcd = any(name.startswith("etcd") for name in names)
-        yield NOT_READY.found(
-            target,
-            f"The API server at {target.address} is not ready: {listing(names, 4)} failed",
-            evidence=[Quote(f"GET {path}", HERE, f"[-]{name} {detail}") for name, detail in failed],
-            fix=Fix(
-                "It cannot use its etcd. Check etcd's process, disk and certificates."
-                if lost_etcd
-                else "It may be starting or stopping. If this lasts, its log gives the reason that /readyz withholds."
-            ),
-            explained_by=[*await _server_faults(see, target), *([BROKEN.on(server)] if server and lost_etcd else [])],
-            blocks=[Outage(target.cluster)] if lost_etcd else [],
-        )
-    elif not target.is_api and not answer.body.startswith("[+]") and answer.status != 200:
-        raise Skip(f"/readyz is not readable without a login (HTTP {answer.status})")
-    elif answer.status != 200 or not re.match(r"\[\+\]|ok" if target.is_api else "", answer.body):
-        detail = f"{path} answered HTTP {answer.status}: {kube.status_message(answer)}"
-        raise Unavailable(Failure(FailureKind.HTTP, detail, target.cluster))
-
-
-@check(for_each=targets)
-async def endpoint_clock(target: Target, see: Evidence) -> AsyncIterator[Finding]:
-    """This machine's clock agrees with the server's."""
-    served = await see.optional(kube.served_by(see, target))
-    offset = served.clock_offset if served else None
-    if offset is None and (offset := (await see.ask(_first_request(target))).clock_offset) is None:
-        raise Skip("the server sends no Date header")
-    if abs(skew := timedelta(seconds=offset)) > MOST_SKEW:
-        yield CLOCK_SKEW.found(
-            target,
-            f"The clock of {target.address} is {duration(skew)} "
-            f"{'ahead of' if offset > 0 else 'behind'} this machine's",
-            evidence=[Quote("Date header", HERE, f"{offset:+.0f}s from this machine's clock")],
-            fix=Fix("Run `timedatectl status` on both machines, and turn on NTP on the one that is wrong."),
-        )

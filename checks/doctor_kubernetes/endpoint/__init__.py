@@ -1,0 +1,1 @@
+"""The way from this machine to a target, step by step: DNS, TCP, TLS, HTTP."""

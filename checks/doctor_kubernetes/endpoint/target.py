@@ -1,0 +1,34 @@
+"""What every step asks about a target."""
+
+from doctor import (
+    Address,
+    Evidence,
+    Failure,
+    FailureKind,
+    HttpGet,
+    Link,
+    Route,
+    Target,
+    Unavailable,
+    kube,
+)
+
+
+async def address_of(see: Evidence, target: Target) -> Address:
+    if not target.address:
+        raise Unavailable(Failure(FailureKind.KUBECONFIG, "the kubeconfig names no usable server", target.cluster))
+    return target.address
+
+
+def is_service_name(host: str) -> bool:
+    return "svc" in host.split(".")[1:]
+
+
+def first_request(target: Target) -> HttpGet:
+    return HttpGet(Route(target.cluster), "/apis" if target.is_api else "")
+
+
+async def server_faults(see: Evidence, target: Target) -> list[Link]:
+    """What the host may show to be wrong with the pods behind the target."""
+    server = await see.optional(kube.api_server_of(see, target.cluster))
+    return (server and await see.optional(kube.outage_links(see, server))) or []
