@@ -274,7 +274,7 @@ class PodDiagnosis:
         links = []
         # Another fault explains the crash only when the log agrees, or says nothing.
         lost_connection = not misspelt and bool(_LOST_CONNECTION.search(ending))
-        if lost_connection and not crash.is_certain:
+        if lost_connection and (not crash.is_certain or await self._server_is_starting()):
             return in_flight(component, self._ending(crash))
         if lost_connection or not lines:
             apis = await see.optional(aggregated_apis(see)) or ()
@@ -298,11 +298,23 @@ class PodDiagnosis:
             explained_by=links,
         )
 
+    async def _servers(self) -> list[Component]:
+        connections = await self.see.optional(component_connections(self.see, self.component)) or ()
+        return [server for connection in connections for server in connection.servers]
+
+    async def _server_is_starting(self) -> bool:
+        for server in await self._servers():
+            pods = await kube.pods_of(self.see, server)
+            is_new = [self.now - (pod.metadata.creation_timestamp or self.now) < kube.IN_FLIGHT for pod in pods]
+            has_crashed = any(kube.crash_of(pod, self.now) for pod in pods)
+            if pods and all(is_new) and not has_crashed:
+                return True
+        return False
+
     async def _retry(self, crash: Crash) -> Fix | None:
         """The back-off can keep a pod down for five minutes after its server has come back."""
         see = self.see
-        servers = [s for c in await see.optional(component_connections(see, self.component)) or () for s in c.servers]
-        for server in servers:
+        for server in await self._servers():
             ready = [pod.status.condition("Ready") for pod in await kube.serving_pods(see, server)]
             times = [
                 condition.last_transition_time for condition in ready if condition and condition.last_transition_time
