@@ -40,7 +40,9 @@ def run_doctor() -> tuple[float, float]:
     """Seconds, and peak resident megabytes."""
     targets = ["--kubeconfig", KUBECONFIGS[MAIN], "--host-kubeconfig", KUBECONFIGS[HOST]]
     start = time.perf_counter()
-    process = subprocess.Popen([Path(sys.executable).with_name("doctor"), "check", *targets, "-o", "json"], stdout=subprocess.PIPE)
+    process = subprocess.Popen(
+        [Path(sys.executable).with_name("doctor"), "check", *targets, "-o", "json"], stdout=subprocess.PIPE
+    )
     assert process.stdout
     output = process.stdout.read()
     _, status, usage = os.wait4(process.pid, 0)

@@ -107,7 +107,9 @@ async def warnings_about(see: Evidence, item: ApiObject) -> list[Quote]:
 
 
 def in_flight(component: Component, evidence: Quote) -> Finding:
-    return ROLLING_OUT.found(component, f"{component.subject} is starting", evidence=[evidence], fix=Fix("Wait."))
+    return ROLLING_OUT.found(
+        component, f"{component.subject} is starting", evidence=[evidence], fix=Fix("Look again in a minute.")
+    )
 
 
 def _placement(spec: PodSpec) -> object:
@@ -165,7 +167,7 @@ class PodDiagnosis:
             ],
             fix=Fix("The evidence only narrows the cause. The pod's Events and log say more.", [self._describe()]),
             severity=self.severity,
-            explained_by=[BROKEN.on(self.component)] if pod.status.phase == "Running" else [],
+            explained_by=await self._lost_servers() if pod.status.phase == "Running" else [],
         )
 
     def _describe(self) -> str:
@@ -274,12 +276,18 @@ class PodDiagnosis:
         links = []
         # Another fault explains the crash only when the log agrees, or says nothing.
         lost_connection = not misspelt and bool(_LOST_CONNECTION.search(ending))
-        if lost_connection and (not crash.is_certain or await self._server_is_starting()):
-            return in_flight(component, self._ending(crash))
         if lost_connection or not lines:
             apis = await see.optional(aggregated_apis(see)) or ()
-            links = [BROKEN.on(component)]
+            links = await self._lost_servers()
             links += [Link("apiservice.*", api.subject) for api in apis if api.subject.name.partition(".")[2] in ending]
+        if lost_connection and (not crash.is_certain or await self._server_is_starting()):
+            return ROLLING_OUT.found(
+                component,
+                f"{component} lost a connection, exited and is starting again",
+                evidence=[self._ending(crash), *(line.quote() for line in telling)],
+                fix=Fix("Look again in a minute."),
+                explained_by=links,
+            )
         undo = await kube.roll_back(
             see,
             component,
@@ -301,6 +309,11 @@ class PodDiagnosis:
     async def _servers(self) -> list[Component]:
         connections = await self.see.optional(component_connections(self.see, self.component)) or ()
         return [server for connection in connections for server in connection.servers]
+
+    async def _lost_servers(self) -> list[Link]:
+        """Links to whatever keeps it from the servers that it depends on."""
+        outages = [await self.see.optional(kube.outage_links(self.see, server)) for server in await self._servers()]
+        return [BROKEN.on(self.component), *(link for links in outages for link in links or ())]
 
     async def _server_is_starting(self) -> bool:
         for server in await self._servers():

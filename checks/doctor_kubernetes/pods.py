@@ -75,7 +75,7 @@ async def pod_faults(see: Evidence, component: Component) -> list[Finding]:
             return []
         replicas = component.flags.get("initial-cluster", "").count("=") or 1
         fix = Fix(
-            f"Start it again.{kube.installer_caveat(owner)}",
+            f"Scale it up again.{kube.installer_caveat(owner)}",
             [kube.kubectl_on(see, owner, "scale", f"--replicas={replicas}")],
         )
         summary = f"{owner.subject} is scaled to zero"

@@ -67,7 +67,8 @@ async def _follow(see: Evidence, connection: Connection) -> AsyncIterator[Findin
         )
         yield connection.broken()
     elif backend.components and all([await is_down(see, server) for server in backend.components]):
-        if isinstance(connection.client, Component) and await kube.serving_pods(see, connection.client):
+        # Other components point to their server themselves, when they crash or turn unready.
+        if isinstance(connection.client, Component) and connection.client.program != "kube-apiserver":
             raise Skip("its server is down, which is reported there")
         yield connection.broken(explained_by=[Link("pod.*", server.subject) for server in backend.components])
 
