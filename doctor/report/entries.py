@@ -40,8 +40,8 @@ def root_entries(report: Report) -> list[Entry]:
 
 
 def _alike(findings: Iterable[Finding]) -> list[list[Finding]]:
-    groups: dict[tuple[bool, str, str], list[Finding]] = defaultdict(list)
+    groups: dict[tuple[object, ...], list[Finding]] = defaultdict(list)
     for finding in findings:
-        groups[bool(finding.excuse), finding.code, finding.severity].append(finding)
+        groups[bool(finding.excuse), finding.code, finding.severity, *finding.caused_by[:1]].append(finding)
     # What is already known must not push what is new out of sight.
     return sorted(groups.values(), key=lambda group: bool(group[0].excuse))
