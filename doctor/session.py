@@ -46,6 +46,7 @@ class Request:
     bundle: Path | None = None
     options: Options = field(default_factory=Options)
     selection: Selection = field(default_factory=Selection)
+    plugins: Sequence[Path] = ()
     timeout: float = 60
     probe_timeout: float = 5
 
@@ -64,7 +65,7 @@ class Session:
         self.request = request
         self.live: LiveSource | None = None
         self._describe: Describer | None = None
-        catalog = catalog or load_catalog()
+        catalog = catalog or load_catalog(request.plugins)
         request.selection.validate(catalog)
         if request.options.external_address and not Address.parse(request.options.external_address):
             raise BadInput(f"--external-address {Scrubber()(request.options.external_address)}: not HOST[:PORT]")

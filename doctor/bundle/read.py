@@ -85,3 +85,9 @@ def read_bundle(path: Path, label: str | None = None) -> Recording:
         raise BadInput(f"{path}: not a fleet-doctor bundle: it is no intact .tar.gz archive") from None
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None
+
+
+def stored_report(path: Path) -> bytes:
+    """The JSON report of the run that wrote the bundle."""
+    read_bundle(path)
+    return _file(_members(path), layout.REPORT)

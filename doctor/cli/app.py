@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from doctor.cli import bundle, check, demo, endpoint, explain, list_checks
+from doctor.cli import bundle, check, demo, diff, endpoint, explain, list_checks, merge
 from doctor.model.errors import BadInput
 from doctor.text import clean
 from doctor.version import __version__
@@ -21,6 +21,8 @@ app.command("check")(check.check)
 app.command("endpoint")(endpoint.endpoint)
 app.command("explain", context_settings={"ignore_unknown_options": True})(explain.explain)
 app.command("bundle")(bundle.bundle)
+app.command("diff")(diff.diff)
+app.command("merge")(merge.merge)
 app.command("list")(list_checks.list_checks)
 app.command("demo")(demo.demo)
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from doctor.cli.options import Plugins
 from doctor.model.errors import BadInput
 from doctor.text import clean
 
@@ -28,6 +29,7 @@ def explain(
         Literal["text", "json"], typer.Option("-o", "--output", case_sensitive=False, help="The answer's format.")
     ] = "text",
     verbose: Annotated[bool, typer.Option("-v", "--verbose", help="Show every match.")] = False,
+    plugin: Plugins = None,
 ) -> None:
     """Explain a problem code, or rank the likely causes of an error or a whole log. Needs no network."""
     import msgspec
@@ -35,7 +37,7 @@ def explain(
     from doctor.engine.plugins import load_catalog
     from doctor.explain import explain_log, explain_text
 
-    text, catalog = " ".join(words or ()), load_catalog()
+    text, catalog = " ".join(words or ()), load_catalog(plugin or ())
     for name, reason in catalog.broken.items():
         typer.echo(clean(f"doctor: plugin {name} could not be loaded: {reason}"), err=True)
     if text == "-" or not (words or sys.stdin.isatty()):

@@ -5,17 +5,19 @@ from typing import Annotated, Literal
 
 import typer
 
+from doctor.cli.options import Plugins
 from doctor.text import clean
 
 
 def list_checks(
     output: Annotated[Literal["text", "json"], typer.Option("-o", "--output", help="The list's format.")] = "text",
     verbose: Annotated[bool, typer.Option("-v", "--verbose", help="List the problem codes too.")] = False,
+    plugin: Plugins = None,
 ) -> None:
     """List the checks, by the names that --only, --skip and --require take."""
     from doctor.engine.plugins import load_catalog
 
-    catalog = load_catalog()
+    catalog = load_catalog(plugin or ())
     titles = {name: check.title for pack in catalog.packs for name, check in pack.checks.items()}
     problems = sorted(catalog.problems.items())
     if output == "json":

@@ -1,50 +1,29 @@
 """Flags that several commands share. A command names a group of them as one parameter."""
 
-import inspect
-import re
-from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass
-from enum import StrEnum
-from functools import wraps
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
 from typer import Option
+
+from doctor.cli.destinations import Destinations
+from doctor.cli.destinations import Format as Format
+from doctor.cli.durations import duration_option as duration_option
+from doctor.cli.durations import parse_duration as parse_duration
+from doctor.cli.gate import Gate as Gate
+from doctor.cli.groups import with_groups as with_groups
+from doctor.cli.settings import Configured
 
 if TYPE_CHECKING:
     from doctor.session import Request
 
-_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "": 1}
-_DURATION_PART = r"(\d+(?:\.\d+)?)(ms|s|m|h|d|$)"
-
-
-def parse_duration(text: str | float) -> float:
-    """Seconds, from `90`, `1m30s` or `72h`."""
-    spelling = str(text).lower().replace(" ", "")
-    parts = re.findall(_DURATION_PART, spelling)
-    seconds = sum(float(number) * _SECONDS[unit] for number, unit in parts)
-    if "".join(map("".join, parts)) != spelling or not 0 < seconds < 1e9:
-        raise typer.BadParameter(f"{text!r} is not a duration above zero, such as 30s, 2m or 1h30m")
-    return seconds
-
-
-def duration_option(*names: str, help: str) -> Any:
-    return Option(*names, parser=parse_duration, metavar="DURATION", help=help)
-
-
-class Format(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-
-
-class FailOn(StrEnum):
-    WARN = "warn"
-    FAIL = "fail"
+Plugins = Annotated[
+    list[Path] | None, Option("--plugin", metavar="FILE.py", help="Also load the checks in this file. Repeatable.")
+]
 
 
 @dataclass
-class Targets:
+class Targets(Configured):
     kubeconfig: Annotated[
         str | None, Option(metavar="FILE", help="As in kubectl; normally the Karmada API's kubeconfig.")
     ] = None
@@ -65,6 +44,9 @@ class Targets:
     external_address: Annotated[
         str | None, Option(metavar="HOST[:PORT]", help="The address at which remote members dial Karmada.")
     ] = None
+    expiry_warning_days: Annotated[
+        int, Option(metavar="DAYS", min=0, max=36500, help="Warn of certificates that expire this soon.")
+    ] = 30
     no_stored_credentials: Annotated[
         bool, Option("--no-stored-credentials", help="Never log in with a credential found in a Secret.")
     ] = False
@@ -87,6 +69,7 @@ class Targets:
             bundle=self.bundle,
             options=Options(
                 external_address=self.external_address,
+                expiry_warning_days=self.expiry_warning_days,
                 stored_credentials=not self.no_stored_credentials,
                 clusters=tuple(name.strip().lower() for names in self.cluster or () for name in names.split(",")),
                 arguments=arguments,
@@ -95,50 +78,45 @@ class Targets:
 
 
 @dataclass
-class Limits:
+class Limits(Configured):
     only: Annotated[list[str] | None, Option(metavar="GLOB", help="Run only these checks. Repeatable.")] = None
     skip: Annotated[list[str] | None, Option(metavar="GLOB", help="Leave out these checks. Repeatable.")] = None
     require: Annotated[list[str] | None, Option(metavar="GLOB", help="These checks may not be skipped.")] = None
     timeout: Annotated[float, duration_option(help="For the whole run, in seconds or as 2m.")] = 60
     probe_timeout: Annotated[float, duration_option(help="For one connection or answer.")] = 5
+    plugin: Plugins = None
 
     def request(self, command: str | None = None, **targets: Any) -> "Request":
         from doctor.engine.selection import Selection
         from doctor.session import Request
 
         selection = Selection(self.only or (), self.skip or (), self.require or (), command)
-        return Request(selection=selection, timeout=self.timeout, probe_timeout=self.probe_timeout, **targets)
+        return Request(
+            selection=selection,
+            timeout=self.timeout,
+            probe_timeout=self.probe_timeout,
+            plugins=self.plugin or (),
+            **targets,
+        )
 
 
 @dataclass
 class Output:
-    output: Annotated[Format, Option("-o", "--output", case_sensitive=False, help="The report's format.")] = Format.TEXT
+    formats: Annotated[
+        list[str] | None, Option("-o", "--output", metavar="FORMAT[=FILE]", help=f"{', '.join(Format)}. Repeatable.")
+    ] = None
     verbose: Annotated[bool, Option("-v", "--verbose", help="Show every check and all evidence.")] = False
     record: Annotated[
         Path | None, Option(metavar="FILE", help="Also save this run as a bundle, which --from replays.")
     ] = None
+    destinations: Destinations = field(init=False)
+    gate: Gate = field(default_factory=Gate, init=False)
+    """That of the same command, since a report shows what its gate excuses."""
 
+    def __post_init__(self) -> None:
+        self.destinations = Destinations.parse(self.formats or ())
 
-@dataclass
-class Gate:
-    fail_on: Annotated[FailOn, Option(case_sensitive=False, help="The severity that makes the exit status 1.")] = (
-        FailOn.FAIL
-    )
-    allow_unknown: Annotated[bool, Option("--allow-unknown", help="Exit 0 even when a check is unknown.")] = False
-
-
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows Typer the fields of each dataclass parameter as flags, and hands the command the filled dataclass."""
-    parameters = inspect.signature(command).parameters
-    groups: dict[str, Any] = {name: p.annotation for name, p in parameters.items() if is_dataclass(p.annotation)}
-    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
-    flat = [field for name, p in parameters.items() for field in (fields[name].values() if name in groups else [p])]
-
-    @wraps(command)
-    def flattened(**given: Any) -> None:
-        filled = {name: group(**{field: given.pop(field) for field in fields[name]}) for name, group in groups.items()}
-        command(**given, **filled)
-
-    flattened.__dict__["__signature__"] = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])
-    flattened.__annotations__ = {p.name: p.annotation for p in flat}
-    return flattened
+    @property
+    def output(self) -> Format:
+        """The format on stdout."""
+        return self.destinations.stdout

@@ -1,13 +1,19 @@
 """What the diagnosing commands share: progress, printing and the exit status."""
 
+import io
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import TYPE_CHECKING, NoReturn
 
 import typer
 
-from doctor.cli.options import Format, Gate, Output
+from doctor.cli.destinations import Format, write_whole
+from doctor.cli.gate import Thresholds
+from doctor.cli.options import Output
+from doctor.model.errors import BadInput
 from doctor.model.finding import Severity
 from doctor.model.report import Report
 
@@ -36,31 +42,65 @@ def progress() -> Iterator["Callable[[Run], None] | None"]:
 
 
 def run_with_progress(request: "Request", output: Output) -> Report:
+    """The report as the command's gate judges it, after as many runs as `--wait` allows."""
+    from doctor.cli.waiting import wait_for_health
+    from doctor.engine.plugins import load_catalog
     from doctor.live.loop import run_loop
     from doctor.session import Session
 
-    with progress() as observer:
-        session = Session(request, observer)
-        if output.record:
-            session.prepare_to_save(output.record)
-        report = run_loop(session.diagnose(collect=bool(output.record)))
+    gate, catalog = output.gate, load_catalog(request.plugins)
+    if gate.wait and request.bundle:
+        raise BadInput("--wait needs live clusters: what --from replays never changes")
+    members = (pair.partition("=")[2] for pair in request.members)
+    kubeconfigs = [request.kubeconfig, request.host_kubeconfig, *members, *_usual_kubeconfigs()]
+    output.destinations.spare([*kubeconfigs, request.bundle, output.record, *request.plugins, *gate.inputs])
+    gate.prepare(catalog)
     if output.record:
-        session.save(output.record)
+        Session.prepare_to_save(output.record)
+    latest: Session
+
+    def diagnose() -> Report:
+        nonlocal latest
+        with progress() as observer:
+            latest = Session(request, observer, catalog=catalog)
+            return gate.judge(run_loop(latest.diagnose(collect=bool(output.record))))
+
+    report = wait_for_health(diagnose, gate.wait) if gate.wait else diagnose()
+    if output.record:
+        latest.save(output.record)
     return report
 
 
-def print_report(report: Report, output: Output, every_check: bool = False) -> None:
-    if output.output is Format.JSON:
-        from doctor.report.as_json import render_json
+def _usual_kubeconfigs() -> list[str]:
+    return [*os.environ.get("KUBECONFIG", "").split(os.pathsep), "~/.kube/config"]
 
-        sys.stdout.write(render_json(report))
-        return
+
+def print_report(report: Report, output: Output, every_check: bool = False) -> None:
+    """Writes every format that was asked for. A file that cannot be written costs none of the others."""
     from rich.console import Console
 
     from doctor.report.terminal import TerminalReport
 
-    TerminalReport(Console(), report, output.verbose).print(every_check)
+    def rendered(wanted: Format) -> str:
+        if wanted is not Format.TEXT:
+            return str(getattr(import_module(f"doctor.report.as_{wanted}"), f"render_{wanted}")(report))
+        page = io.StringIO()
+        TerminalReport(Console(file=page, width=120, force_terminal=False), report, output.verbose).print(every_check)
+        return page.getvalue()
+
+    failures = []
+    for path, wanted in output.destinations.files.items():
+        try:
+            write_whole(path, rendered(wanted))
+        except BadInput as error:
+            failures.append(str(error))
+    if output.output is Format.TEXT:
+        TerminalReport(Console(), report, output.verbose).print(every_check)
+    else:
+        sys.stdout.write(rendered(output.output))
+    if failures:
+        raise BadInput("; ".join(failures))
 
 
-def exit_with(report: Report, gate: Gate) -> NoReturn:
+def exit_with(report: Report, gate: Thresholds) -> NoReturn:
     raise typer.Exit(report.exit_status(Severity(gate.fail_on), gate.allow_unknown))

@@ -1,9 +1,19 @@
 """Finds the installed packs."""
 
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import redirect_stdout
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
 
 from doctor.engine.check import Pack
+from doctor.evidence.scrub import Scrubber
+from doctor.model.errors import BadInput
 from doctor.model.problem import Problem
 
 ENTRY_POINT_GROUP = "doctor.checks"
@@ -14,6 +24,26 @@ class Catalog:
     packs: list[Pack] = field(default_factory=list)
     broken: dict[str, str] = field(default_factory=dict)
     """Why each plugin that could not be loaded failed, by its name."""
+
+    def add(self, name: str, load: Callable[[], object]) -> None:
+        try:
+            # What a plugin prints must not end up inside a JSON report.
+            with redirect_stdout(sys.stderr):
+                pack = load()
+        except (Exception, SystemExit) as error:
+            self.broken[name] = Scrubber()(f"{type(error).__name__}: {error}")
+            return
+        if not isinstance(pack, Pack):
+            self.broken[name] = "its entry point is not a Pack"
+        elif any(pack.name == other.name for other in self.packs):
+            self.broken[name] = f"another pack is already named {pack.name}"
+        elif taken := self._redeclared(pack.problems):
+            self.broken[name] = f"another pack already declares the problem {taken[0]}"
+        else:
+            self.packs.append(pack)
+
+    def _redeclared(self, problems: dict[str, Problem]) -> list[str]:
+        return [code for code, known in self.problems.items() if problems.get(code, known) != known]
 
     @property
     def safe_paths(self) -> dict[str, list[str]]:
@@ -28,18 +58,28 @@ class Catalog:
         return {code: problem for pack in self.packs for code, problem in pack.problems.items()}
 
 
-def load_catalog() -> Catalog:
+def load_catalog(files: Iterable[Path] = ()) -> Catalog:
+    """The installed packs, and one for each file of checks. Raises BadInput for a file that is not there."""
     catalog = Catalog()
     for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name):
-        try:
-            pack = entry.load()
-        except (Exception, SystemExit) as error:
-            catalog.broken[entry.name] = f"{type(error).__name__}: {error}"
-            continue
-        if not isinstance(pack, Pack):
-            catalog.broken[entry.name] = f"{entry.value} is not a Pack"
-        elif any(pack.name == other.name for other in catalog.packs):
-            catalog.broken[entry.name] = f"another pack is already named {pack.name}"
-        else:
-            catalog.packs.append(pack)
+        catalog.add(entry.name, entry.load)
+    for file in dict.fromkeys(Path(os.path.abspath(os.path.expanduser(file))) for file in files):
+        if file.suffix != ".py" or not os.path.isfile(file):
+            raise BadInput(f"--plugin {file}: {'not a .py file' if os.path.exists(file) else 'no such file'}")
+        name = re.sub(r"[^a-z0-9]+", "-", file.stem.lower())
+        catalog.add(name, partial(_pack_in, file, name))
     return catalog
+
+
+def _pack_in(file: Path, name: str) -> Pack:
+    """The file's own `pack`, or else one of all that it declares."""
+    module = ModuleType(f"doctor_plugin_{name.replace('-', '_')}")
+    module.__file__ = str(file)
+    # Dataclasses and Structs look their module up by name.
+    sys.modules[module.__name__] = module
+    exec(compile(file.read_bytes(), file, "exec"), vars(module))
+    pack = getattr(module, "pack", None)
+    pack = pack if isinstance(pack, Pack) else Pack(name=name, modules=[module])
+    if not pack.checks:
+        raise ValueError(f"{file.name} declares no @check")
+    return pack

@@ -1,0 +1,154 @@
+"""The format of doctor.toml. docs/ci.md describes it."""
+
+import re
+import tomllib
+from contextlib import suppress
+from datetime import date, datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct, field, inspect
+
+from doctor.cli.text_files import as_text, read_bytes
+from doctor.engine.exemptions import AcceptedUnknown, Suppression
+from doctor.evidence.scrub import Scrubber
+from doctor.model.errors import BadInput, nearest
+
+VERSION = 1
+MOST_MIB = 1
+_DATE_SPELLINGS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+
+
+class _Table(Struct, rename="kebab"):
+    pass
+
+
+class Member(_Table):
+    kubeconfig: str | None = None
+    context: str | None = None
+
+
+class Targets(Member):
+    host_kubeconfig: str | None = None
+    host_context: str | None = None
+    members: dict[str, Member] = {}
+    external_address: str | None = None
+    stored_credentials: bool = True
+
+
+class Checks(_Table):
+    only: list[str] | None = None
+    skip: list[str] | None = None
+    require: list[str] | None = None
+    clusters: list[str] | None = None
+
+
+class Thresholds(_Table):
+    fail_on: Literal["warn", "fail"] | None = None
+    allow_unknown: bool | None = None
+    expiry_warning_days: Annotated[int, Meta(ge=0, le=36500)] | None = None
+    timeout: str | float | None = None
+    probe_timeout: str | float | None = None
+
+
+class ConfigFile(_Table):
+    version: int = VERSION
+    plugins: list[str] | None = None
+    targets: Targets = field(default_factory=Targets)
+    checks: Checks = field(default_factory=Checks)
+    thresholds: Thresholds = field(default_factory=Thresholds)
+    suppress: list[Suppression] = []
+    accept_unknown: list[AcceptedUnknown] = []
+
+
+def read_config(path: Path) -> ConfigFile:
+    """Raises BadInput with the key, which the caller puts after the file's name."""
+    try:
+        document = tomllib.loads(as_text(read_bytes(path, MOST_MIB)))
+    except ValueError as error:
+        hint = r"; put a path with \ in single quotes" if re.search("scape|hex value", str(error)) else ""
+        raise BadInput(f"not valid TOML: {Scrubber()(str(error))}{hint}") from None
+    except RecursionError:
+        raise BadInput("nested too deeply") from None
+    version = next((value for key, value in document.items() if key.lower() == "version"), VERSION)
+    if isinstance(version, int) and version > VERSION:
+        raise BadInput(f"version {version} is newer than this release reads; upgrade fleet-doctor")
+    tidied = _tidied(document, inspect.type_info(ConfigFile), "")
+    return msgspec.convert(tidied, ConfigFile)
+
+
+def _tidied(value: Any, shape: inspect.Type, key: str) -> Any:
+    """The value in the one spelling that the format knows. Every mistake is met here, where its key is at hand."""
+    if isinstance(shape, inspect.UnionType):
+        options = [option for option in shape.types if not isinstance(option, inspect.NoneType)]
+        is_number = isinstance(value, int | float)
+        shape = next((option for option in options if is_number and isinstance(option, inspect.FloatType)), options[0])
+    match shape, value:
+        case inspect.StructType() | inspect.DataclassType(), dict():
+            return _table(value, shape.fields, key)
+        case inspect.DictType(), dict():
+            return {name: _tidied(item, shape.value_type, f"{key}.{name}") for name, item in value.items()}
+        case inspect.ListType(), _:
+            items = value if isinstance(value, list) else [value]
+            return [_tidied(item, shape.item_type, f"{key}[{number}]") for number, item in enumerate(items, 1)]
+        case inspect.DateType(), _:
+            return _date(value, key)
+        case inspect.LiteralType(), str() if value.lower() in shape.values:
+            return value.lower()
+        case inspect.StrType(), str() if value.strip() and "\0" not in value:
+            return value.strip()
+        case inspect.BoolType(), bool():
+            return value
+        case inspect.IntType(), int() if type(value) is int and (shape.ge or 0) <= value <= (shape.le or value):
+            return value
+        case inspect.FloatType(), _ if not isinstance(value, bool):
+            return str(value)
+    raise BadInput(f"{key} must be {_expected(shape)}")
+
+
+def _expected(shape: inspect.Type) -> str:
+    match shape:
+        case inspect.LiteralType():
+            return " or ".join(f'"{value}"' for value in shape.values)
+        case inspect.StrType():
+            return "text in quotes, and not empty"
+        case inspect.BoolType():
+            return "true or false, without quotes"
+        case inspect.IntType():
+            return "a whole number" + (f" from {shape.ge} to {shape.le}" if shape.le else "")
+        case inspect.FloatType():
+            return 'a duration such as "30s"'
+    return "a table"
+
+
+def _table(table: dict[str, Any], fields: tuple[inspect.Field, ...], place: str) -> dict[str, Any]:
+    known, prefix = {f.encode_name: f for f in fields}, f"{place}." if place else ""
+    tidied: dict[str, Any] = {}
+    for written, value in table.items():
+        key = written.lower().replace("_", "-")
+        if key not in known:
+            raise BadInput(f"unknown key {prefix}{Scrubber()(written)}; {_hint(key, list(known))}")
+        if key in tidied:
+            raise BadInput(f"{prefix}{key} is given twice")
+        tidied[key] = _tidied(value, known[key].type, prefix + key)
+    if missing := [key for key, f in known.items() if f.required and key not in tidied]:
+        raise BadInput(f"{place} needs a {missing[0]}")
+    return tidied
+
+
+def _hint(key: str, known: list[str]) -> str:
+    homes = {"the top, above every [table]": ConfigFile, "[targets]": Targets, "[checks]": Checks}
+    for home, table in (homes | {"[thresholds]": Thresholds}).items():
+        if key in table.__struct_encode_fields__:
+            return f"it belongs {'in' if home.startswith('[') else 'at'} {home}"
+    return next((f"did you mean {name}?" for name in nearest(key, known, 1)), f"the keys there are {', '.join(known)}")
+
+
+def _date(value: object, key: str) -> date:
+    if isinstance(value, date):
+        return date(value.year, value.month, value.day)
+    for spelling in _DATE_SPELLINGS:
+        with suppress(ValueError):
+            return datetime.strptime(re.sub(r",|T\d.*", "", str(value).strip()), spelling).date()
+    raise BadInput(f"{key} must be a date with the year first, such as 2027-01-31, so that day and month are clear")

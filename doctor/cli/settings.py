@@ -1,0 +1,129 @@
+"""Flags beat the environment, which beats doctor.toml."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from doctor.cli.durations import parse_duration
+from doctor.engine.exemptions import Exemptions
+from doctor.model.errors import BadInput
+
+if TYPE_CHECKING:
+    from doctor.cli.config_file import ConfigFile
+
+FILE_NAME = "doctor.toml"
+
+_LIVE_TARGETS = ("kubeconfig", "context", "host_kubeconfig", "host_context", "member", "member_context")
+# A kubeconfig can name a program to run, and a context picks one.
+_NEEDS_CONSENT = {name: f"targets.{name.replace('_', '-')}" for name in (*_LIVE_TARGETS, "external_address")} | {
+    "member": "targets.members",
+    "member_context": "targets.members",
+    "plugin": "plugins",
+}
+# `doctor why` and its like choose their own checks; a selection meant for the fleet would leave them with none.
+_SELECTION = ("only", "skip", "require", "cluster")
+_FLEET_COMMANDS = ("check", "tui")
+
+
+@dataclass
+class Settings:
+    """What a run takes from outside its command line."""
+
+    file: Path | None = None
+    exemptions: Exemptions = field(default_factory=Exemptions)
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Configured:
+    """A group of flags that DOCTOR_ variables and doctor.toml can set too."""
+
+    settings: Settings = field(default_factory=Settings, init=False)
+
+
+def settle(context: typer.Context, values: dict[str, Any], named: Path | None, is_ignored: bool) -> Settings:
+    """Fills `values`, the shared flags of this command, from the file where no flag or variable has spoken."""
+
+    def source(name: str) -> str:
+        found = context.get_parameter_source(name)
+        return found.name if found else "DEFAULT"
+
+    unfit = {*(() if context.info_name in _FLEET_COMMANDS else _SELECTION)}
+    unfit |= {*(_LIVE_TARGETS if values.get("bundle") else ())}
+    inherited = []
+    for parameter in context.command.params:
+        if (name := parameter.name) in values and source(name) == "ENVIRONMENT":
+            if name in unfit:
+                values[name] = None
+            else:
+                inherited.append(str(parameter.envvar))
+    settings = Settings(notes=[f"Settings from the environment: {', '.join(inherited)}"] if inherited else [])
+    is_overruled = (source("config"), source("no_config")) == ("COMMANDLINE", "ENVIRONMENT")
+    if (is_ignored and not is_overruled) or not (named or os.path.lexists(FILE_NAME)):
+        return settings
+
+    from doctor.cli.config_file import read_config
+
+    path = settings.file = named or Path(FILE_NAME)
+    settings.notes.append(f"Settings from {path}")
+    try:
+        if not (named or path.is_file()):
+            raise BadInput("not a regular file")
+        config = read_config(path)
+        for name, value in _flags(config, path.parent):
+            if value is None or name not in values or name in unfit or source(name) != "DEFAULT":
+                continue
+            if name == "kubeconfig" and os.environ.get("KUBECONFIG"):
+                settings.notes.append(f"KUBECONFIG is set, and beats targets.kubeconfig in {path}")
+            elif name in _NEEDS_CONSENT and not named:
+                raise BadInput(
+                    f"{_NEEDS_CONSENT[name]} can run code or choose a cluster, and this file was only found here. "
+                    f"Read it, then give --config {path} to use it, or --no-config to ignore it"
+                )
+            else:
+                values[name] = value
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from None
+    settings.exemptions = Exemptions(config.suppress, config.accept_unknown)
+    return settings
+
+
+def _flags(config: "ConfigFile", folder: Path) -> Iterator[tuple[str, object]]:
+    """The file's values by the names of their flags. Its paths start from its own folder."""
+
+    def located(file: str | None) -> str | None:
+        return file and str(folder / os.path.expanduser(file))
+
+    targets, checks, thresholds = config.targets, config.checks, config.thresholds
+    members = targets.members.items()
+    yield from {
+        "plugin": [Path(located(file) or "") for file in config.plugins or ()] or None,
+        "kubeconfig": located(targets.kubeconfig),
+        "context": targets.context,
+        "host_kubeconfig": located(targets.host_kubeconfig),
+        "host_context": targets.host_context,
+        "member": [f"{name}={located(way.kubeconfig)}" for name, way in members if way.kubeconfig] or None,
+        "member_context": [f"{name}={way.context}" for name, way in members if way.context] or None,
+        "external_address": targets.external_address,
+        "no_stored_credentials": not targets.stored_credentials,
+        "only": checks.only,
+        "skip": checks.skip,
+        "require": checks.require,
+        "cluster": checks.clusters,
+        "fail_on": thresholds.fail_on,
+        "allow_unknown": thresholds.allow_unknown,
+        "expiry_warning_days": thresholds.expiry_warning_days,
+        "timeout": _seconds(thresholds.timeout, "timeout"),
+        "probe_timeout": _seconds(thresholds.probe_timeout, "probe-timeout"),
+    }.items()
+
+
+def _seconds(value: str | float | None, key: str) -> float | None:
+    try:
+        return None if value is None else parse_duration(value)
+    except typer.BadParameter as error:
+        raise BadInput(f"thresholds.{key}: {error.message}") from None

@@ -1,0 +1,26 @@
+"""Files that earlier releases wrote or read. The samples are never edited: a new version gets a new sample."""
+
+from datetime import date
+
+from doctor.cli.config_file import read_config
+from doctor.cli.saved_reports import read_report
+from tests.support.programs import ROOT
+
+FORMATS = ROOT / "fixtures/formats"
+
+
+def test_a_doctor_toml_of_version_1_is_read():
+    config = read_config(FORMATS / "doctor-v1.toml")
+
+    assert config.targets.members["member1"].kubeconfig == "members.config"
+    assert (config.thresholds.fail_on, config.thresholds.expiry_warning_days) == ("warn", 45)
+    assert (config.suppress[0].code, config.suppress[0].expires) == ("certificate.expiring", date(2027, 1, 31))
+    assert config.accept_unknown[0].matching == "forbidden"
+
+
+def test_a_report_of_schema_1_is_read():
+    report = read_report(FORMATS / "report-v1.json")
+
+    assert (report.schema, report.exit_status()) == (1, 1)
+    assert [target.cluster for target in report.targets] == ["karmada", "host"]
+    assert all(finding.evidence and finding.fix.text for finding in report.root_causes)
