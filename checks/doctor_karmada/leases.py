@@ -94,3 +94,13 @@ async def leaders_renew_their_leases(leader: _Leader, see: Evidence) -> AsyncIte
         severity=severity or (Severity.WARN if leader.program == "karmada-descheduler" else None),
         explained_by=causes,
     )
+
+
+async def stale_lease(see: Evidence, program: str) -> Finding | None:
+    """What the check above says of that program."""
+    for leader in await _leaders(see):
+        if leader.program == program:
+            async for found in leaders_renew_their_leases.run(leader, see):
+                if isinstance(found, Finding):
+                    return found
+    return None

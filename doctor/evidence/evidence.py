@@ -72,12 +72,14 @@ class Evidence:
         namespace: str | None = None,
         *,
         labels: Mapping[str, str] | None = None,
+        fields: Mapping[str, str] | None = None,
         metadata_only: bool = False,
         resource: Resource | None = None,
     ) -> builtins.list[ObjectT]:
         """The objects by name. A list that could be read only in part keeps the check from passing."""
         selector = tuple(sorted((labels or {}).items()))
-        question = ListObjects(_route(where), resource or kind.resource, namespace, selector, metadata_only)
+        by_field = tuple(sorted((fields or {}).items()))
+        question = ListObjects(_route(where), resource or kind.resource, namespace, selector, metadata_only, by_field)
         return builtins.list(await self.once((question, kind), lambda: self._objects(question, kind)))
 
     async def get(

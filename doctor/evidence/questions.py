@@ -84,6 +84,8 @@ class ListObjects(Question[Objects], frozen=True):
     namespace: str | None = None
     labels: tuple[tuple[str, str], ...] = ()
     metadata_only: bool = False
+    fields: tuple[tuple[str, str], ...] = ()
+    """A field selector: dotted paths that the API can select by, and their values."""
 
 
 class GetObject(Question[Objects], frozen=True):

@@ -48,6 +48,13 @@ def _key(question: str, fields: object) -> bytes:
     return msgspec.json.encode([question, fields], order="sorted")
 
 
+def _field(item: Raw, path: str) -> object:
+    found = msgspec.json.decode(item)
+    for key in path.split("."):
+        found = found.get(key) if isinstance(found, dict) else None
+    return found
+
+
 def _collection(route: Route, resource: Resource, metadata_only: bool = False) -> Collection:
     return Collection(route.cluster, route.name, resource, metadata_only)
 
@@ -116,6 +123,8 @@ class Recording:
         items = [known[name] for name in sorted(known) if question.namespace in (None, name[0])]
         if wanted := set(question.labels):
             items = [item for item in items if wanted <= (_decode_name(item).metadata.labels or {}).items()]
+        for path, value in question.fields:
+            items = [item for item in items if _field(item, path) == value]
         return Objects(items, entry.gap if entry else None)
 
     def _get(self, question: GetObject, entry: Entry | None) -> Objects | None:

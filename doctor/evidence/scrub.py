@@ -32,6 +32,7 @@ _SHAPES = re.compile(
     r"|(?<![./])(?=[a-z.]{0,22}\d)[a-z0-9]{6}\.[a-z0-9]{16}(?![\w-]|\.\w)"  # bootstrap token
     r"|(?<![+/:.])(?=[a-z0-9+/]{0,63}[A-Z])[A-Za-z0-9+/]{64}(?=\r?\n|\\n|\Z)"  # a line of a key whose start is cut off
     r"|(?:(?<=[Bb]earer )|(?<=Basic ))(?![a-z]{1,14}\b)[\w.~+/=:-]{8,}"
+    r"|(?<=Invalid value: )[\w.&*\[\]]{0,80}\{.*\}\]?"  # a refused update quotes whole pod specs, variables and all
     r"|(?<=://)(?:[^\s/\"']{1,512}|[\w.-]{1,64}:(?!\d+/)[^\s\"']{1,256})(?=@)"  # user and password in a URL
     r"|(?<=:)[^\s:]{1,128}(?=@(?:tcp|unix)\()"  # password in a MySQL address
     r"|(?:(?<= -u )|(?<= --user ))[\"']?[\w.@-]{1,64}:\S+"  # curl's login

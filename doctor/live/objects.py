@@ -52,6 +52,10 @@ def _segment(name: str) -> str:
     return quote(name, safe="")
 
 
+def _escaped(field_value: str) -> str:
+    return "".join(f"\\{char}" if char in "\\,=" else char for char in field_value)
+
+
 def collection_path(resource: Resource, namespace: str | None) -> str:
     root = f"/apis/{_segment(resource.group)}" if resource.group else "/api"
     scope = f"/namespaces/{_segment(namespace)}" if namespace else ""
@@ -105,6 +109,8 @@ async def _all_pages(api: Api, question: ListObjects, redact: Redactor) -> list[
     query = {"limit": str(CRD_PAGE_SIZE if resource.plural == "customresourcedefinitions" else PAGE_SIZE)}
     if question.labels:
         query["labelSelector"] = ",".join(f"{key}={value}" for key, value in question.labels)
+    if question.fields:
+        query["fieldSelector"] = ",".join(f"{key}={_escaped(value)}" for key, value in question.fields)
     items: list[Raw] = []
     may_restart, tokens = True, set[str]()
     while len(items) <= MAX_OBJECTS:
