@@ -1,0 +1,132 @@
+"""Edited recordings of the lab."""
+
+import pytest
+
+from doctor import HOST, Status
+from doctor.kube.types import Deployment, Service
+from doctor_kubernetes.etcd.path import NetworkPolicy
+from tests.support.fleet import NAMESPACE, Fleet
+
+NAME = "etcd-0.etcd.karmada-system.svc.cluster.local"
+DIAL = f'W1225 grpc: addrConn.createTransport failed to connect to {{Addr: "{NAME}:2379"}}. Err: '
+GAVE_UP = 'E1225 run.go:74] "command failed" err="context deadline exceeded"'
+DROPPED = f"{DIAL}dial tcp 10.244.0.4:2379: operation was canceled"
+NO_ANSWER = f"{DIAL}dial tcp: lookup {NAME}: operation was canceled"
+
+
+def crashing(*lines, etcd_ready_for=600):
+    fleet = Fleet()
+    fleet.running("etcd", since=etcd_ready_for, ready=True)
+    with fleet.edit(HOST, Service, "etcd") as service:
+        service["metadata"]["creationTimestamp"] = fleet.ago(3600)
+    fleet.crash("karmada-apiserver", *lines, GAVE_UP)
+    return fleet
+
+
+@pytest.mark.parametrize(
+    ("lines", "root"),
+    [
+        ([], "etcd.path-undetermined Deployment/karmada-apiserver"),
+        ([DROPPED] * 3, "etcd.port-filtered StatefulSet/etcd"),
+        ([DROPPED] * 3 + [NO_ANSWER], "etcd.port-filtered StatefulSet/etcd"),
+        ([NO_ANSWER] * 3, "dns.cluster-dns-down Service/kube-dns"),
+        (
+            [f"{DIAL}dial tcp: lookup {NAME} on 10.96.0.10:53: no such host"],
+            "etcd.name-not-resolved Deployment/karmada-apiserver",
+        ),
+        ([f"{DIAL}dial tcp 10.244.0.4:2379: connect: connection refused"], "etcd.refuses-connections StatefulSet/etcd"),
+        ([f"{DIAL}authentication handshake failed: x509: bad"], "etcd.handshake-fails Deployment/karmada-apiserver"),
+    ],
+)
+def test_the_earlier_log_lines_tell_the_causes_apart(lines, root):
+    assert crashing(*lines).roots() == [root]
+
+
+def test_an_undetermined_path_quotes_dns_the_pod_network_and_policies():
+    [finding] = crashing().findings("etcd.path-undetermined")
+    assert {"cluster DNS", "pod network", f"NetworkPolicies in {NAMESPACE}"} <= {q.source for q in finding.evidence}
+
+
+@pytest.mark.parametrize("line", [DROPPED, NO_ANSWER, f"{DIAL}dial tcp: lookup {NAME}: no such host"])
+def test_what_was_logged_before_etcd_came_back_blames_nothing(line):
+    assert crashing(line, etcd_ready_for=35).roots() == ["pod.crash-loop Deployment/karmada-apiserver"]
+
+
+@pytest.mark.parametrize("line", [DROPPED, NO_ANSWER])
+def test_a_log_line_blames_nothing_while_the_api_server_is_ready(line):
+    fleet = Fleet()
+    fleet.set_log("karmada-apiserver", line, GAVE_UP)
+    assert fleet.roots() == []
+
+
+def test_a_stopped_coredns_is_the_cause_above_the_failed_lookups():
+    fleet = crashing(NO_ANSWER)
+    spec = {"replicas": 0, "template": {"spec": {"containers": [{"name": "dns", "image": "coredns/coredns:v1.12.1"}]}}}
+    fleet.put(HOST, Deployment, {"metadata": {"name": "coredns", "namespace": "kube-system"}, "spec": spec})
+    assert fleet.roots() == ["pod.zero-replicas Deployment/coredns"]
+
+
+@pytest.mark.parametrize(
+    ("ingress", "root"),
+    [
+        ([], "NetworkPolicy/deny"),
+        ([{"ports": [{"port": 2380}]}], "NetworkPolicy/deny"),
+        ([{"from": [{"podSelector": {"matchLabels": {"app": "other"}}}]}], "NetworkPolicy/deny"),
+        ([{"ports": [{"port": 2379}]}], "StatefulSet/etcd"),
+    ],
+)
+def test_a_policy_is_blamed_only_when_it_cannot_admit_the_client(ingress, root):
+    fleet = crashing(DROPPED)
+    spec = {"podSelector": {}, "policyTypes": ["Ingress"], "ingress": ingress}
+    fleet.put(HOST, NetworkPolicy, {"metadata": {"name": "deny", "namespace": NAMESPACE}, "spec": spec})
+    assert fleet.roots() == [f"etcd.port-filtered {root}"]
+
+
+@pytest.mark.parametrize(
+    ("url", "is_wrong"),
+    [
+        (f"http://{NAME}:2379", True),
+        (f"https://{NAME.replace('-0', '-3')}:2379", True),
+        ("https://etcd.karmada-sytem.svc:2379", True),
+        (f"https://{NAME}:2379,https://{NAME.replace('-0', '-3')}:2379", False),
+    ],
+)
+def test_etcd_servers_must_lead_to_etcd(url, is_wrong):
+    fleet = Fleet()
+    fleet.put(HOST, Service)
+    fleet.set_flag("karmada-search", "etcd-servers", url)
+    assert fleet.roots() == (["etcd.address-wrong Deployment/karmada-search"] if is_wrong else [])
+
+
+@pytest.mark.parametrize(
+    ("state", "roots"),
+    [
+        ({"leader_id": 0}, ["etcd.no-leader StatefulSet/etcd"]),
+        ({"leader_id": 0, "members": ["a", "b", "c"]}, ["etcd.members-missing StatefulSet/etcd"]),
+        ({"alarms": ["CORRUPT"]}, ["etcd.alarm StatefulSet/etcd"]),
+        ({"db_size": int(0.85 * 2**31)}, ["etcd.near-quota StatefulSet/etcd"]),
+        ({"db_size": int(0.75 * 2**31)}, []),
+    ],
+)
+def test_what_etcd_says_of_itself(state, roots):
+    fleet = Fleet()
+    fleet.set_etcd(**state)
+    assert fleet.roots() == roots
+
+
+def test_no_fix_restarts_an_etcd_whose_data_lives_in_its_pod():
+    fleet = Fleet()
+    fleet.set_etcd(db_size=2**31, db_size_in_use=2**31, alarms=["NOSPACE"])
+    assert any("quota-backend-bytes" in line for line in fleet.findings("etcd.alarm")[0].fix.commands)
+
+    with fleet.template("etcd") as spec:
+        spec["volumes"] = [{"name": v["name"], "emptyDir": {}} if "hostPath" in v else v for v in spec["volumes"]]
+    [finding] = fleet.findings("etcd.alarm")
+    assert not finding.fix.commands
+    assert "snapshot" in finding.fix.text
+
+
+def test_etcd_does_not_pass_when_its_status_was_not_read():
+    fleet = Fleet()
+    fleet.recording.entries = {key: e for key, e in fleet.recording.entries.items() if e.question != "EtcdStatus"}
+    assert fleet.statuses("etcd-is-healthy") == {Status.UNKNOWN}
