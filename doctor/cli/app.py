@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from doctor.cli import bundle, check, demo, diff, endpoint, explain, list_checks, merge
+from doctor.cli import bundle, check, demo, diff, endpoint, explain, list_checks, merge, why
 from doctor.model.errors import BadInput
 from doctor.text import clean
 from doctor.version import __version__
@@ -18,6 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command("check")(check.check)
+app.command("why")(why.why)
 app.command("endpoint")(endpoint.endpoint)
 app.command("explain", context_settings={"ignore_unknown_options": True})(explain.explain)
 app.command("bundle")(bundle.bundle)

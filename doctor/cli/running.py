@@ -41,8 +41,13 @@ def progress() -> Iterator["Callable[[Run], None] | None"]:
         yield show
 
 
-def run_with_progress(request: "Request", output: Output) -> Report:
-    """The report as the command's gate judges it, after as many runs as `--wait` allows."""
+def run_with_progress(
+    request: "Request", output: Output, steer: "Callable[[Callable[[Request], Run], Request], Report] | None" = None
+) -> Report:
+    """The report as the command's gate judges it, after as many runs as `--wait` allows.
+
+    `steer` makes one report from the runs of its choice.
+    """
     from doctor.cli.waiting import wait_for_health
     from doctor.engine.plugins import load_catalog
     from doctor.live.loop import run_loop
@@ -59,11 +64,15 @@ def run_with_progress(request: "Request", output: Output) -> Report:
         Session.prepare_to_save(output.record)
     latest: Session
 
-    def diagnose() -> Report:
+    def run(wanted: "Request") -> "Run":
         nonlocal latest
         with progress() as observer:
-            latest = Session(request, observer, catalog=catalog)
-            return gate.judge(run_loop(latest.diagnose(collect=bool(output.record))))
+            latest = Session(wanted, observer, catalog=catalog)
+            run_loop(latest.diagnose(collect=bool(output.record)))
+        return latest.run
+
+    def diagnose() -> Report:
+        return gate.judge(steer(run, request) if steer else run(request).report())
 
     report = wait_for_health(diagnose, gate.wait) if gate.wait else diagnose()
     if output.record:

@@ -1,0 +1,140 @@
+"""Which clusters can take a binding, by the rules of the scheduler's filter plugins."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import msgspec
+
+from doctor.kube.types import LabelSelector, Requirement
+from doctor.text import listing
+from doctor_karmada.clusters import Cluster, ClusterAffinity, FieldSelector, Taint
+from doctor_karmada.propagation.objects import Binding, Placement
+
+
+class Obstacle(Enum):
+    NOT_NAMED = auto()
+    EXCLUDED = auto()
+    SELECTOR = auto()
+    LEAVING = auto()
+    TAINT = auto()
+    API = auto()
+    PROPERTY = auto()
+    EVICTION = auto()
+
+
+@dataclass(frozen=True)
+class Rejection:
+    obstacle: Obstacle
+    reason: str
+    taint: Taint | None = None
+
+    @property
+    def is_by_affinity(self) -> bool:
+        return self.obstacle in (Obstacle.NOT_NAMED, Obstacle.EXCLUDED, Obstacle.SELECTOR)
+
+
+@dataclass(frozen=True)
+class Group:
+    """One affinity of a placement, and where it stands in the policy."""
+
+    pointer: str
+    affinity: ClusterAffinity
+    name: str = ""
+    overflow: tuple[ClusterAffinity, ...] = ()
+
+    @property
+    def field(self) -> str:
+        return self.pointer[1:].replace("/", ".")
+
+
+@dataclass
+class Survey:
+    """How each cluster that the binding is not scheduled to stands with its placement."""
+
+    tried: list[Group]
+    unknown: dict[str, Group]
+    rejected: dict[str, tuple[Group, Rejection]]
+    fitting: dict[str, Group]
+
+
+def groups(placement: Placement) -> list[Group]:
+    """In the order in which the scheduler tries them."""
+    if placement.cluster_affinity or not placement.cluster_affinities:
+        return [Group("/spec/placement/clusterAffinity", placement.cluster_affinity or ClusterAffinity())]
+    return [
+        Group(f"/spec/placement/clusterAffinities/{index}", term, term.affinity_name, tuple(term.overflow_affinities))
+        for index, term in enumerate(placement.cluster_affinities)
+    ]
+
+
+def groups_tried(binding: Binding, placement: Placement) -> list[Group]:
+    """Up to the one in use; all of them when none has worked."""
+    every = groups(placement)
+    names = [group.name for group in every]
+    is_settled = binding.status.is_true("Scheduled") and binding.status.affinity_name in names
+    return every[: names.index(binding.status.affinity_name) + 1] if is_settled else every
+
+
+def describe(requirement: Requirement) -> str:
+    values = f" ({', '.join(requirement.values)})" if requirement.values else ""
+    return f"{requirement.key} {requirement.operator}{values}"
+
+
+def requirements(selector: LabelSelector) -> list[Requirement]:
+    exact = (Requirement(key=key, operator="In", values=[value]) for key, value in selector.match_labels.items())
+    return [*exact, *selector.match_expressions]
+
+
+def _by_affinity(affinity: ClusterAffinity, cluster: Cluster) -> Rejection | None:
+    if affinity.matches(cluster):
+        return None
+    if cluster.name in affinity.exclude:
+        return Rejection(Obstacle.EXCLUDED, "is in the affinity's exclude list")
+    if affinity.cluster_names and cluster.name not in affinity.cluster_names:
+        return Rejection(Obstacle.NOT_NAMED, "is not among the affinity's clusterNames")
+    labels, spec = cluster.metadata.labels, cluster.spec
+    fields = {"provider": spec.provider, "region": spec.region, "zone": ", ".join(spec.zones)}
+    unmet = [
+        f"label {describe(wanted)}, has {labels.get(wanted.key, 'none')}"
+        for wanted in requirements(affinity.label_selector or LabelSelector())
+        if not wanted.matches(labels)
+    ] + [
+        f"{describe(wanted)}, has {fields.get(wanted.key) or 'none'}"
+        for wanted in (affinity.field_selector or FieldSelector()).match_expressions
+        if not ClusterAffinity(field_selector=FieldSelector(match_expressions=[wanted])).matches(cluster)
+    ]
+    return Rejection(Obstacle.SELECTOR, f"fails the affinity: wants {'; '.join(unmet)}")
+
+
+def rejection(binding: Binding, placement: Placement, group: Group, cluster: Cluster) -> Rejection | None:
+    """Why the scheduler passes the cluster over when it tries that group; None when the cluster fits."""
+    spec = binding.spec
+    is_overflow = spec.has_replicas and any(affinity.matches(cluster) for affinity in group.overflow)
+    if not is_overflow and (rejected := _by_affinity(group.affinity, cluster)):
+        return rejected
+    if cluster.metadata.deletion_timestamp:
+        return Rejection(Obstacle.LEAVING, "is being removed from Karmada")
+    # What is already on a cluster may stay there.
+    if all(share.name != cluster.name for share in spec.clusters):
+        for taint in cluster.spec.taints:
+            is_tolerated = any(toleration.tolerates(taint) for toleration in placement.cluster_tolerations)
+            if taint.effect in ("NoSchedule", "NoExecute") and not is_tolerated:
+                return Rejection(Obstacle.TAINT, f"has the untolerated taint {taint}", taint)
+        if not cluster.served(spec.resource.api_version, spec.resource.kind):
+            return Rejection(Obstacle.API, f"does not serve {spec.resource.kind} in {spec.resource.api_version}")
+    has = {"provider": cluster.spec.provider, "region": cluster.spec.region, "zone": cluster.spec.zones}
+    if lacking := [s.spread_by_field for s in placement.spread_constraints if not has.get(s.spread_by_field, True)]:
+        return Rejection(Obstacle.PROPERTY, f"has no {listing(lacking)}, which a spread constraint groups by")
+    if evicted := next((task for task in spec.graceful_eviction_tasks if task.from_cluster == cluster.name), None):
+        return Rejection(Obstacle.EVICTION, f"is being vacated ({evicted.reason})")
+    return None
+
+
+def situation(binding: Binding) -> bytes:
+    """All that `rejection` and `groups_tried` read of a binding, so that alike bindings are judged once."""
+    spec, status = binding.spec, binding.status
+    kind, chosen = (spec.resource.api_version, spec.resource.kind), [share.name for share in spec.clusters]
+    progress = status.affinity_name, status.is_true("Scheduled")
+    return msgspec.json.encode(
+        [spec.placement, kind, chosen, spec.has_replicas, spec.graceful_eviction_tasks, progress]
+    )

@@ -1,0 +1,105 @@
+"""Takes one workload through every step, in Karmada's order. A member drops out at its first broken step."""
+
+from collections.abc import AsyncIterator
+
+from doctor import Metadata, Status
+from doctor.text import count, listing
+from doctor_karmada.clusters import Cluster
+from doctor_karmada.members import routes
+from doctor_karmada.propagation import (
+    claims,
+    controllers,
+    deletion,
+    delivery,
+    failover,
+    health,
+    interpreters,
+    overrides,
+    scheduling,
+)
+from doctor_karmada.propagation.matching import Selection
+from doctor_karmada.propagation.objects import Binding
+from doctor_karmada.propagation.workload import Fault, Step, Workload
+
+
+async def follow(workload: Workload, busy: set[Selection]) -> AsyncIterator[Fault]:
+    """Leaves out what concerns only members that --cluster does not name."""
+    scope = workload.scope
+    async for fault in _steps(workload, busy):
+        if not fault.members or any(scope.includes(name) or name not in scope.clusters for name in fault.members):
+            yield fault
+
+
+async def _steps(workload: Workload, busy: set[Selection]) -> AsyncIterator[Fault]:
+    template, binding = workload.template, workload.binding
+    for work in workload.works.values():
+        if work.metadata.deletion_timestamp:
+            yield await deletion.work_fault(workload, work)
+    if not template or template.deletion_timestamp or (binding and binding.metadata.deletion_timestamp):
+        async for fault in deletion.faults(workload):
+            yield fault
+        return
+    workload.note(Step.TEMPLATE, f"{workload.kind.api_version} {workload}")
+    if not binding and workload.is_asked_about and _goes_everywhere(workload, template):
+        workload.note(Step.POLICY, "none needed: Karmada gives a namespace to every member")
+        async for fault in deliver(workload, template, _reachable(workload, list(workload.scope.clusters))):
+            yield fault
+        return
+    async for fault in claims.faults(workload, template, busy):
+        yield fault
+    if binding:
+        async for fault in _bound(workload, template, binding):
+            yield fault
+
+
+def _goes_everywhere(workload: Workload, template: Metadata) -> bool:
+    is_left_out = template.labels.get(delivery.SKIP_LABEL, "").lower() == "true"
+    return workload.kind == routes.Namespace.resource and bool(workload.works) and not is_left_out
+
+
+def _reachable(workload: Workload, names: list[str]) -> list[Cluster]:
+    scope = workload.scope
+    return [scope.clusters[name] for name in names if name in scope.clusters and scope.includes(name)]
+
+
+async def _bound(workload: Workload, template: Metadata, binding: Binding) -> AsyncIterator[Fault]:
+    spec = binding.spec
+    if workload.is_asked_about:
+        workload.note(Step.BINDING, str(binding.subject))
+        for name in binding.targets:
+            workload.note(Step.SCHEDULING, f"with {listing(d.name for d in spec.required_by)}", name)
+        for share in spec.clusters:
+            workload.note(
+                Step.SCHEDULING, count(share.replicas, "replica") if share.replicas else "selected", share.name
+            )
+    members = _reachable(workload, binding.targets)
+    if spec.placement:
+        async for fault in scheduling.faults(workload, binding, spec.placement):
+            yield fault
+        for member in filter(failover.is_at_stake, members):
+            is_scheduled_there = any(share.name == member.name for share in spec.clusters)
+            if is_scheduled_there and (stays := await failover.fault(workload, binding, spec.placement, member)):
+                yield stays
+    async for fault in interpreters.faults(workload, binding):
+        yield fault
+    async for fault in deliver(workload, template, members):
+        yield fault
+
+
+async def deliver(workload: Workload, template: Metadata, members: list[Cluster]) -> AsyncIterator[Fault]:
+    for member in members:
+        if not member.is_ready and workload.is_asked_about:
+            # Its Work keeps the last condition that it had.
+            workload.note(Step.WORK, "not Ready, so its state is stale", member.name, Status.UNKNOWN)
+            if not (workload.binding and workload.binding.spec.placement):
+                yield controllers.cut_off(workload, member)
+    members = [member for member in members if member.is_ready]
+    stopped: set[str] = set()
+    async for fault in overrides.faults(workload, template, members):
+        stopped.update(fault.members)
+        yield fault
+    async for fault in delivery.faults(workload, [member for member in members if member.name not in stopped]):
+        stopped.update(fault.members)
+        yield fault
+    async for fault in health.faults(workload, template, [member for member in members if member.name not in stopped]):
+        yield fault

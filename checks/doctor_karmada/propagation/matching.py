@@ -1,0 +1,87 @@
+"""Which policy selects a template, by the rules of Karmada's resource detector."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+
+from doctor import Metadata, Resource
+from doctor_karmada.propagation.objects import Policy, ResourceSelector
+
+
+class Match(IntEnum):
+    NONE = 0
+    ALL = 1
+    LABELS = 2
+    NAME = 3
+
+
+def match(selector: ResourceSelector, kind: Resource, template: Metadata) -> Match:
+    if (selector.kind, selector.api_version) != (kind.kind, kind.api_version):
+        return Match.NONE
+    if selector.namespace not in ("", template.namespace):
+        return Match.NONE
+    if selector.name:
+        return Match.NAME if selector.name == template.name else Match.NONE
+    if selector.label_selector is None:
+        return Match.ALL
+    return Match.LABELS if selector.label_selector.matches(template.labels) else Match.NONE
+
+
+@dataclass(eq=False)
+class Selection:
+    """One resource selector of one policy."""
+
+    policy: Policy
+    index: int
+    selector: ResourceSelector
+
+    @property
+    def namespace(self) -> str:
+        """A PropagationPolicy never sees beyond its own namespace, whatever its selector says."""
+        return self.policy.namespace or self.selector.namespace
+
+    @property
+    def field(self) -> str:
+        return f"spec.resourceSelectors[{self.index}]"
+
+    @property
+    def pointer(self) -> str:
+        return f"/spec/resourceSelectors/{self.index}"
+
+
+class Policies:
+    """Indexed, so that the policies of other workloads cost a template nothing."""
+
+    def __init__(self, policies: Iterable[Policy]) -> None:
+        self.by_name = {(policy.namespace, policy.name): policy for policy in policies}
+        self.selections = [
+            Selection(policy, index, selector)
+            for policy in self.by_name.values()
+            if not policy.metadata.deletion_timestamp
+            for index, selector in enumerate(policy.spec.resource_selectors)
+        ]
+        self._index: dict[tuple[str, str, str], list[Selection]] = defaultdict(list)
+        for selection in self.selections:
+            self._index[selection.selector.kind, selection.namespace, selection.selector.name].append(selection)
+
+    def selecting(self, kind: Resource, template: Metadata) -> list[Selection]:
+        """The first is that of the policy which claims the template, unless another already has."""
+        ranked = [
+            (not found.policy.namespace, -found.policy.spec.priority, -how, found.policy.name, found.index, found)
+            for namespace in {template.namespace or "", ""}
+            for name in (template.name, "")
+            for found in self._index.get((kind.kind, namespace, name), ())
+            if (how := match(found.selector, kind, template))
+        ]
+        return [entry[-1] for entry in sorted(ranked)]
+
+
+def claim_of(metadata: Metadata) -> tuple[str, str] | None:
+    """The namespace and name of the policy that has claimed a template or binding. Up to v1.9 they are labels."""
+    for notes in metadata.annotations, metadata.labels:
+        if name := notes.get("propagationpolicy.karmada.io/name"):
+            return notes.get("propagationpolicy.karmada.io/namespace", ""), name
+        if name := notes.get("clusterpropagationpolicy.karmada.io/name"):
+            return "", name
+    return None

@@ -1,0 +1,284 @@
+"""Why a cluster that a placement asks for does not get the workload."""
+
+from dataclasses import dataclass
+
+from doctor import MAIN, Fix, Problem, Quote, Severity, Status, kube, nearest
+from doctor.text import count, listing
+from doctor_karmada.clusters import Cluster, Taint
+from doctor_karmada.members import routes
+from doctor_karmada.propagation import controllers
+from doctor_karmada.propagation.filtering import (
+    Group,
+    Obstacle,
+    Rejection,
+    Survey,
+    requirements,
+)
+from doctor_karmada.propagation.kinds import is_misspelling
+from doctor_karmada.propagation.objects import Binding, Placement
+from doctor_karmada.propagation.remedies import api_cause, install_api, reschedule
+from doctor_karmada.propagation.workload import Fault, Step, Workload
+
+CLUSTER_UNKNOWN = Problem(
+    "propagation.cluster-unknown",
+    severity=Severity.FAIL,
+    why="Nothing checks a policy's clusterNames. One that names no member is dropped, and scheduling still succeeds "
+    "on the others.",
+    signatures=[r"did(?: not|n't) match the placement cluster affinity"],
+    confirm="why {kind}/{name} [-n {namespace}]",
+)
+AFFINITY_UNMET = Problem(
+    "propagation.affinity-unmet",
+    severity=Severity.FAIL,
+    why="A cluster must satisfy every part of an affinity at once: clusterNames, labelSelector and fieldSelector.",
+    signatures=[r"did(?: not|n't) match the placement cluster affinity", r"0/0 clusters are available"],
+    confirm="why {kind}/{name} [-n {namespace}]",
+)
+TAINTED = Problem(
+    "propagation.cluster-tainted",
+    severity=Severity.FAIL,
+    why="Nothing new is scheduled to a cluster with a NoSchedule or NoExecute taint that the policy does not tolerate.",
+    signatures=[r"cluster\(s\) had (?:untolerated )?taint(?: \{(?P<taint>[^}\s]+)\})?"],
+    confirm="why {kind}/{name} [-n {namespace}]",
+)
+API_MISSING = Problem(
+    "propagation.api-missing",
+    severity=Severity.FAIL,
+    why="A workload goes only to clusters that serve its kind at its version. A CRD in Karmada is not propagated "
+    "along with its objects.",
+    signatures=[r"did(?: not|n't) have the API resource", r"no such API resource", r"not fit as missing API"],
+    confirm="why {kind}/{name} [-n {namespace}]",
+)
+SPREAD_UNMET = Problem(
+    "propagation.spread-unmet",
+    severity=Severity.FAIL,
+    why="A spread constraint needs minGroups groups among the clusters that fit, and rules out each cluster that "
+    "lacks the property it groups by.",
+    signatures=[
+        r"less than (?:the cluster )?spreadConstraint\.MinGroups",
+        r"did(?: not|n't) have (?:provider|region|zones?) property",
+        r"just support cluster and region spread constraint",
+    ],
+    confirm="why {kind}/{name} [-n {namespace}]",
+)
+NOT_RESCHEDULED = Problem(
+    "propagation.not-rescheduled",
+    severity=Severity.WARN,
+    why="The scheduler does not revisit a decision that still holds. Divided replicas and later affinity groups stay "
+    "where they are when a cluster recovers, and an API that appears in a member wakes nobody.",
+    confirm="why {kind}/{name} [-n {namespace}]",
+)
+NOT_SELECTED = Problem(
+    "propagation.not-selected",
+    severity=Severity.INFO,
+    why="The placement leaves this member out, and works as it is written.",
+    confirm="why {kind}/{name} [-n {namespace}]",
+)
+
+_HEALTH_TAINTS = ("cluster.karmada.io/not-ready", "cluster.karmada.io/unreachable")
+
+
+@dataclass
+class Judge:
+    workload: Workload
+    binding: Binding
+    placement: Placement
+    severity: Severity | None
+
+    def _evidence(self, *quotes: Quote) -> list[Quote]:
+        scheduled = self.binding.quote("spec.clusters", listing(share.name for share in self.binding.spec.clusters))
+        failed = [self.binding.quote("status", self.binding.status.condition("Scheduled"))] if not self.severity else []
+        return [*quotes, *failed, scheduled]
+
+    def _in_policy(self, field: str, value: object) -> Quote:
+        return (self.workload.policy or self.binding).quote(field, value)
+
+    def left_out(self, name: str, reason: str) -> Fault | None:
+        """A finding only for a member that was asked about with --cluster."""
+        workload = self.workload
+        workload.note(Step.SCHEDULING, reason, name, Status.SKIPPED)
+        if not (workload.is_asked_about and name in workload.see.options.clusters):
+            return None
+        return Fault(
+            NOT_SELECTED,
+            Step.SCHEDULING,
+            f"{workload} is not on {name}, which {reason}",
+            evidence=self._evidence(),
+            fix=Fix(f"If it should be there, change the placement of {workload.policy_subject or 'its policy'}."),
+            brief=reason,
+            members=[name],
+            discriminator=name,
+        )
+
+    def unknown(self, name: str, group: Group) -> Fault:
+        workload, names = self.workload, group.affinity.cluster_names
+        unnamed = [known for known in workload.scope.clusters if known not in names]
+        alike = [known for known in unnamed if is_misspelling(name, known)] or nearest(name, unnamed, 1)
+        path = f"{group.pointer}/clusterNames/{names.index(name)}"
+        guard: dict[str, object] = {"op": "test", "path": path, "value": name}
+        fix = Fix(f"Join {name}, or name another member: {listing(alike or unnamed)}.")
+        if len(alike) == 1:
+            fix = workload.edit_policy(
+                f"If {alike[0]} was meant, correct the name.", guard, {"op": "replace", "path": path, "value": alike[0]}
+            )
+        # An empty list would mean every cluster.
+        elif not alike and any(known in workload.scope.clusters for known in names):
+            fix = workload.edit_policy(f"Join {name}, or take it out.", guard, {"op": "remove", "path": path})
+        return Fault(
+            CLUSTER_UNKNOWN,
+            Step.SCHEDULING,
+            f"{workload} is placed on {name}, and there is no such member"
+            + (f"; did you mean {alike[0]}?" if len(alike) == 1 else ""),
+            evidence=self._evidence(
+                self._in_policy(f"{group.field}.clusterNames", listing(names)),
+                Quote("members", MAIN, listing(workload.scope.clusters)),
+            ),
+            fix=fix,
+            brief="no such member",
+            members=[name],
+            cause=workload.policy_subject,
+            discriminator=name,
+            severity=self.severity,
+        )
+
+    def rejected(self, cluster: Cluster, group: Group, rejected: Rejection) -> Fault | None:
+        """None while Karmada is moving the workload off the cluster, as it was told to."""
+        workload, obstacle = self.workload, rejected.obstacle
+        if self.severity and obstacle in (Obstacle.EVICTION, Obstacle.LEAVING):
+            return None
+        fault = Fault(
+            AFFINITY_UNMET,
+            Step.SCHEDULING,
+            f"{workload} is not scheduled to {cluster.name}, which {rejected.reason}",
+            evidence=self._evidence(cluster.quote("", rejected.reason)),
+            fix=Fix("Let the placement reach another member."),
+            brief=rejected.reason,
+            members=[cluster.name],
+            cause=workload.policy_subject,
+            severity=self.severity,
+            explained_by=() if cluster.is_ready or rejected.is_by_affinity else routes.cut_off_links(cluster),
+        )
+        if rejected.taint:
+            fault.problem, fault.fix = TAINTED, self._tolerate(cluster, rejected.taint)
+            fault.cause, fault.discriminator = cluster.subject, str(rejected.taint)
+            if rejected.taint.key in _HEALTH_TAINTS and workload.scope.has_just_turned(cluster):
+                fault.severity = self.severity and Severity.INFO
+        elif obstacle is Obstacle.API:
+            fault.problem, fault.fix = API_MISSING, install_api(workload, then=reschedule(workload))
+            fault.cause = api_cause(workload)
+            fault.explained_by = [*fault.explained_by, *routes.missing_api_links(cluster)]
+        elif obstacle is Obstacle.PROPERTY:
+            fault.problem = SPREAD_UNMET
+            fault.fix = Fix("Set spec.provider, spec.region or spec.zones of each Cluster, or spread by cluster alone.")
+        elif obstacle is Obstacle.SELECTOR:
+            fault.fix = self._label(cluster, group) or Fix(
+                "Correct the affinity's selector, or the Cluster's labels and fields."
+            )
+        return fault
+
+    def _tolerate(self, cluster: Cluster, taint: Taint) -> Fix:
+        if taint.key in _HEALTH_TAINTS:
+            return Fix(f"Karmada lifts this taint when {cluster.name} is Ready again.")
+        toleration = {"key": taint.key, "operator": "Equal", "value": taint.value, "effect": taint.effect}
+        path, has_some = "/spec/placement/clusterTolerations", bool(self.placement.cluster_tolerations)
+        return self.workload.edit_policy(
+            "If the taint has served its purpose, remove it from the Cluster. To let only this policy's workloads "
+            f"onto {cluster.name}, tolerate it:",
+            {"op": "add", "path": f"{path}/-" if has_some else path, "value": toleration if has_some else [toleration]},
+        )
+
+    def _label(self, cluster: Cluster, group: Group) -> Fix | None:
+        selector, labels = group.affinity.label_selector, cluster.metadata.labels
+        unmet = [wanted for wanted in (requirements(selector) if selector else ()) if not wanted.matches(labels)]
+        if not unmet or any(wanted.operator != "In" or not wanted.values for wanted in unmet):
+            return None
+        changes = (f"{wanted.key}={wanted.values[0]}" for wanted in unmet)
+        return Fix(
+            f"Correct the selector, or label {cluster.name}, which also draws every other policy that selects by "
+            "that label.",
+            [kube.kubectl_on(self.workload.see, cluster, "label", "--overwrite", *changes)],
+        )
+
+    def nothing_matches(self, found: Survey) -> Fault:
+        workload, clusters, group = self.workload, self.workload.scope.clusters, found.tried[0]
+        fix = Fix(
+            "Correct the affinity, or the labels and fields of the clusters that it means."
+            if clusters
+            else "Join a member."
+        )
+        for key, value in (group.affinity.label_selector.match_labels if group.affinity.label_selector else {}).items():
+            present = {cluster.metadata.labels[key] for cluster in clusters.values() if key in cluster.metadata.labels}
+            if value not in present and len(alike := [known for known in present if is_misspelling(value, known)]) == 1:
+                path = f"{group.pointer}/labelSelector/matchLabels/{key.replace('/', '~1')}"
+                fix = workload.edit_policy(
+                    f"If {key}={alike[0]} was meant, correct it.", {"op": "replace", "path": path, "value": alike[0]}
+                )
+        return Fault(
+            AFFINITY_UNMET,
+            Step.SCHEDULING,
+            f"{workload} is scheduled nowhere: no member satisfies its affinity",
+            evidence=self._evidence(
+                *(clusters[name].quote("", why.reason) for name, (_, why) in list(found.rejected.items())[:8])
+            ),
+            fix=fix,
+            brief="no member satisfies the affinity",
+            cause=workload.policy_subject,
+        )
+
+    def too_few_groups(self, found: Survey) -> Fault:
+        workload = self.workload
+        names = [*found.fitting, *(share.name for share in self.binding.spec.clusters)]
+        fitting = [workload.scope.clusters[name] for name in names if name in workload.scope.clusters]
+        have = {"cluster": len(fitting), "region": len({cluster.spec.region for cluster in fitting})}
+        short = {
+            i: s
+            for i, s in enumerate(self.placement.spread_constraints)
+            if s.min_groups > have.get(s.spread_by_field, s.min_groups)
+        }
+        needs = listing(
+            f"{count(s.min_groups, s.spread_by_field)} and finds {have[s.spread_by_field]}" for s in short.values()
+        )
+        text = "Let the placement reach more members, or ask for no more groups than there are."
+        changes: list[dict[str, object]] = [
+            {
+                "op": "replace",
+                "path": f"/spec/placement/spreadConstraints/{index}/minGroups",
+                "value": have[spread.spread_by_field],
+            }
+            for index, spread in short.items()
+        ]
+        return Fault(
+            SPREAD_UNMET,
+            Step.SCHEDULING,
+            f"{workload} is not scheduled: its spread constraint " + (f"needs {needs}" if short else "cannot be met"),
+            evidence=self._evidence(Quote("members that fit", MAIN, listing(names))),
+            fix=workload.edit_policy(text, *changes) if changes else Fix(text),
+            brief="too few groups for the spread constraint",
+            cause=workload.policy_subject,
+        )
+
+    def not_rescheduled(self, cluster: Cluster, group: Group, is_later_group: bool) -> Fault:
+        workload, binding = self.workload, self.binding
+        evidence = self._evidence(cluster.quote("", "passes every filter of the placement"))
+        if workload.scope.has_just_turned(cluster):
+            return controllers.in_flight(
+                workload, Step.SCHEDULING, f"is not back on {cluster.name}", evidence, [cluster.name]
+            )
+        commands = [reschedule(workload)]
+        if is_later_group:
+            evidence.append(binding.quote("status.schedulerObservingAffinityName", binding.status.affinity_name))
+            # Rescheduling alone starts from the group in use.
+            back = kube.compact({"status": {"schedulerObservingAffinityName": group.name}})
+            commands.insert(
+                0, kube.kubectl_on(workload.see, binding, "patch", "--subresource=status", "--type=merge", "-p", back)
+            )
+        return Fault(
+            NOT_RESCHEDULED,
+            Step.SCHEDULING,
+            f"{workload} stays off {cluster.name}, although that now fits its placement",
+            evidence=evidence,
+            fix=Fix("Have it scheduled afresh (Karmada v1.10 or later). Replicas may move, and so restart.", commands),
+            brief="fits again, but nothing reschedules it",
+            members=[cluster.name],
+            severity=self.severity or Severity.FAIL,
+        )

@@ -1,0 +1,156 @@
+"""Overrides that cannot apply to a template."""
+
+import copy
+import re
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+from doctor import Fix, Metadata, Problem, Severity, Status, kube
+from doctor.text import listing
+from doctor_karmada.clusters import Cluster
+from doctor_karmada.propagation import patching
+from doctor_karmada.propagation.matching import Match, match
+from doctor_karmada.propagation.objects import Override, OverrideRule
+from doctor_karmada.propagation.patching import Misfit
+from doctor_karmada.propagation.workload import Fault, Step, Workload
+
+OVERRIDE_FAILS = Problem(
+    "propagation.override-fails",
+    severity=Severity.FAIL,
+    why="When one override fails, the member's Work is not written. A member that has the workload keeps its old "
+    "version, while the binding still says that all is applied.",
+    signatures=[
+        r"operation does not apply: doc is missing (?:path|key)",
+        r"[Uu]nable to (?:remove nonexistent key|access invalid index)",
+        r"Apply (?:cluster )?override policy\((?P<policy>\S+)\) for cluster\((?P<cluster>\S+)\) failed",
+        r"Failed to apply (?:cluster )?overrides",
+        r"failed to obtain imageValue with predicate path",
+    ],
+    confirm="why {kind}/{name} [-n {namespace}]",
+)
+
+
+@dataclass(eq=False)
+class _Rule:
+    policy: Override
+    pointer: str
+    rule: OverrideRule
+
+    def reaches(self, cluster: Cluster) -> bool:
+        return not self.rule.target_cluster or self.rule.target_cluster.matches(cluster)
+
+
+def _rules(workload: Workload, template: Metadata) -> list[_Rule]:
+    """In the order of application: cluster-wide policies first, the more specific later, then by name."""
+    ranked = []
+    for namespace in {"", workload.namespace}:
+        for policy in workload.scope.overrides.get(namespace, ()):
+            selectors = policy.spec.resource_selectors or ()
+            if how := max((match(selector, workload.kind, template) for selector in selectors), default=Match.ALL):
+                ranked.append((namespace, how, policy.name, policy))
+    rules = []
+    for *_, policy in sorted(ranked):
+        listed = [
+            _Rule(policy, f"/spec/overrideRules/{index}", rule) for index, rule in enumerate(policy.spec.override_rules)
+        ]
+        rules += listed or [_Rule(policy, "/spec", policy.spec)]
+    return rules
+
+
+async def faults(workload: Workload, template: Metadata, members: list[Cluster]) -> AsyncIterator[Fault]:
+    rules = _rules(workload, template)
+    if not rules and not workload.is_asked_about:
+        return
+    alike: dict[tuple[_Rule, ...], list[str]] = {}
+    for member in members:
+        reaching = tuple(rule for rule in rules if rule.reaches(member))
+        workload.note(
+            Step.OVERRIDES,
+            listing(rule.policy.name for rule in reaching),
+            member.name,
+            Status.PASS if reaching else None,
+        )
+        if any(patching.can_fail(rule.rule) for rule in reaching):
+            alike.setdefault(reaching, []).append(member.name)
+    # A CRD is recorded without its schema, so a path into one cannot be judged.
+    original = await workload.document() if alike and workload.kind.kind != "CustomResourceDefinition" else {}
+    failing: dict[tuple[_Rule, str], tuple[Misfit, list[str]]] = {}
+    for reaching, names in alike.items() if original else ():
+        document = copy.deepcopy(original)
+        for rule in reaching:
+            try:
+                patching.apply(rule.rule, document)
+            except Misfit as error:
+                failing.setdefault((rule, error.entry), (error, []))[1].extend(names)
+                break
+    for (rule, _), (misfit, names) in failing.items():
+        yield _misfit(workload, rule, misfit, names)
+    is_suspect = rules and (workload.is_asked_about or any(member.name not in workload.works for member in members))
+    if is_suspect and not failing and (fault := await _reported(workload, rules, members)):
+        yield fault
+
+
+def _misfit(workload: Workload, rule: _Rule, misfit: Misfit, members: list[str]) -> Fault:
+    see, policy = workload.see, rule.policy
+    entry = f"{rule.pointer}/overriders/{misfit.entry}"
+    field = re.sub(r"\.(\d+)", r"[\1]", entry[1:].replace("/", "."))
+    path_at = f"{entry}/{misfit.path_field}"
+    guard: dict[str, object] = {"op": "test", "path": path_at, "value": misfit.path}
+    change: dict[str, object] | None = None
+    if misfit.respelt:
+        text, change = (
+            f"If {misfit.respelt} was meant, correct the path.",
+            {"op": "replace", "path": path_at, "value": misfit.respelt},
+        )
+    elif misfit.is_last_key and misfit.operator == "replace":
+        text = "`replace` needs the key to exist; `add` sets it either way."
+        change = {"op": "replace", "path": f"{entry}/operator", "value": "add"}
+    elif misfit.operator == "remove":
+        text = "There is nothing to remove. Drop the entry, unless other workloads of this policy need it."
+        change = {"op": "remove", "path": entry}
+    else:
+        text = (
+            f"Correct the path, or give the template what is missing under {misfit.reached}, or narrow the "
+            "policy's selectors."
+        )
+    return Fault(
+        OVERRIDE_FAILS,
+        Step.OVERRIDES,
+        f"{policy.subject} cannot apply to {workload} on {listing(members)}: there is no {misfit.path}",
+        evidence=[
+            policy.quote(field, f"{misfit.operator} {misfit.path}"),
+            workload.quote(misfit.reached, f"holds {listing(misfit.present, 12)}"),
+        ],
+        fix=Fix(text + kube.installer_caveat(policy), [kube.json_patch(see, policy, guard, change)] if change else []),
+        brief=f"{policy.name}: no {misfit.path}",
+        members=members,
+        cause=policy.subject,
+        discriminator=entry,
+    )
+
+
+async def _reported(workload: Workload, rules: list[_Rule], members: list[Cluster]) -> Fault | None:
+    """A failure that depends on a value, such as the JSON inside a string, shows only in Karmada's Events."""
+    error, event = (
+        await workload.failure("SyncWorkFailed"),
+        await workload.failure("ApplyOverridePolicyFailed", even_if_mended=True),
+    )
+    named = event and re.search(r"policy\((\S+)\) for cluster\((\S+)\)", event.message)
+    if not (error and event and named):
+        return None
+    own = [rule for rule in rules if rule.policy.subject.qualified_name == named[1]]
+    failed = [member.name for member in members if any(rule.reaches(member) for rule in own)]
+    is_by_value = any(rule.rule.overriders.get(name) for rule in own for name in ("fieldOverrider", "imageOverrider"))
+    if named[2] not in failed or (named[2] in workload.works and not is_by_value):
+        return None
+    policy = own[0].policy
+    return Fault(
+        OVERRIDE_FAILS,
+        Step.OVERRIDES,
+        f"{policy.subject} cannot apply to {workload} on {named[2]}",
+        evidence=[workload.quote_event(event), workload.quote_event(error)],
+        fix=Fix("Correct the entry that the second Event names."),
+        brief=f"{policy.name} fails",
+        members=[name for name in failed if name == named[2] or name not in workload.works],
+        cause=policy.subject,
+    )

@@ -1,0 +1,193 @@
+"""Whether the scheduler has placed a binding, and what stops it as a whole."""
+
+import re
+from collections.abc import AsyncIterator
+
+from doctor import MAIN, Condition, Fix, Problem, Quote, Severity, Subject, kube
+from doctor.text import count, listing
+from doctor_karmada.clusters import Cluster
+from doctor_karmada.members import routes
+from doctor_karmada.propagation import controllers, placement
+from doctor_karmada.propagation.controllers import SCHEDULER
+from doctor_karmada.propagation.objects import DEFAULT_SCHEDULER, Binding, Placement
+from doctor_karmada.propagation.obstacles import SPREAD_UNMET
+from doctor_karmada.propagation.remedies import reschedule
+from doctor_karmada.propagation.workload import Fault, Step, Workload
+
+NO_CAPACITY = Problem(
+    "propagation.no-capacity",
+    severity=Severity.FAIL,
+    why="Replicas that are divided by free capacity are scheduled all or not at all. The estimate comes from each "
+    "Cluster's status.resourceSummary, or from a scheduler estimator.",
+    signatures=[
+        r"Clusters available replicas (?:\d+ )?are not enough",
+        r"no enough resource when selecting",
+        r"clusters resources are not enough to schedule",
+    ],
+    confirm="why {kind}/{name} [-n {namespace}]",
+)
+QUOTA_EXCEEDED = Problem(
+    "propagation.quota-exceeded",
+    severity=Severity.FAIL,
+    why="With FederatedQuotaEnforcement, karmada-webhook refuses a binding that would exceed a FederatedResourceQuota.",
+    signatures=[r"FederatedResourceQuota\(\S+\) exceeded for resource"],
+    confirm="why {kind}/{name} [-n {namespace}]",
+)
+SCHEDULING_SUSPENDED = Problem(
+    "propagation.scheduling-suspended",
+    severity=Severity.WARN,
+    why="The scheduler leaves a binding alone while spec.suspension.scheduling is set, as a job queue does.",
+    confirm="why {kind}/{name} [-n {namespace}]",
+)
+SCHEDULER_UNKNOWN = Problem(
+    "propagation.scheduler-unknown",
+    severity=Severity.FAIL,
+    why="A scheduler takes only the bindings that carry its own --scheduler-name.",
+    confirm="why {kind}/{name} [-n {namespace}]",
+)
+NOT_SCHEDULED = Problem(
+    "propagation.not-scheduled",
+    severity=Severity.FAIL,
+    why="The scheduler tried and failed. The binding keeps the clusters that it had.",
+    symptoms=[
+        r"ScheduleBindingFailed",
+        r"Failed scheduling (?:Cluster)?ResourceBinding",
+        r"0/\d+ clusters are available",
+    ],
+    confirm="why {kind}/{name} [-n {namespace}]",
+)
+
+_QUOTA = re.compile(r"FederatedResourceQuota\((\S+)/(\S+)\) exceeded for resource (\S+): requested sum (\S+), limit")
+
+
+async def faults(workload: Workload, binding: Binding, wanted: Placement) -> AsyncIterator[Fault]:
+    spec, scheduled = binding.spec, binding.status.condition("Scheduled")
+    if spec.suspension and spec.suspension.scheduling:
+        yield _suspended(workload, binding)
+        return
+    is_failing = scheduled is not None and scheduled.status == "False"
+    if not scheduled or (not is_failing and binding.status.scheduler_observed_generation < binding.metadata.generation):
+        yield await _unseen(workload, binding, scheduled)
+        return
+    found = list(placement.faults(workload, binding, wanted))
+    for fault in found:
+        yield fault
+    if is_failing and not any(fault.gravity is Severity.FAIL for fault in found):
+        yield await _failed(workload, binding, wanted, scheduled)
+
+
+def _suspended(workload: Workload, binding: Binding) -> Fault:
+    resume = kube.json_patch(
+        workload.see, binding, {"op": "replace", "path": "/spec/suspension/scheduling", "value": False}
+    )
+    return Fault(
+        SCHEDULING_SUSPENDED,
+        Step.SCHEDULING,
+        f"Scheduling of {workload} is suspended",
+        evidence=[binding.quote("spec.suspension.scheduling", "true")],
+        fix=Fix("Whatever suspended it should resume it. This goes past it.", [resume]),
+        brief="scheduling is suspended",
+    )
+
+
+async def _unseen(workload: Workload, binding: Binding, scheduled: Condition | None) -> Fault:
+    wanted, created = binding.spec.scheduler_name or DEFAULT_SCHEDULER, binding.metadata.creation_timestamp
+    if not scheduled:
+        scheduler = await controllers.component(workload.see, SCHEDULER)
+        names = await controllers.scheduler_names(workload.see) if scheduler else []
+        if wanted not in (names or [DEFAULT_SCHEDULER]) and not workload.scope.is_young(created):
+            running = (names or [DEFAULT_SCHEDULER])[0]
+            return Fault(
+                SCHEDULER_UNKNOWN,
+                Step.SCHEDULING,
+                f"{workload} waits for a scheduler named {wanted}, and none has taken it",
+                evidence=[
+                    binding.quote("spec.schedulerName", wanted),
+                    *([Quote("schedulers", scheduler.cluster, listing(names))] if scheduler else []),
+                ],
+                fix=workload.edit_policy(
+                    f"Start that scheduler, or use {running}.",
+                    {"op": "add", "path": "/spec/schedulerName", "value": running},
+                ),
+                brief=f"waits for scheduler {wanted}",
+                cause=workload.policy_subject,
+            )
+    seen = (
+        f"{binding.metadata.generation}; the scheduler has seen "
+        f"{binding.status.scheduler_observed_generation or 'none'}"
+    )
+    return await controllers.awaited(
+        workload,
+        Step.SCHEDULING,
+        "has a change that is not scheduled" if scheduled else "is not scheduled",
+        programs=(SCHEDULER, controllers.WEBHOOK),
+        since=None if scheduled else created,
+        evidence=[binding.quote("generation", seen)],
+    )
+
+
+async def _failed(workload: Workload, binding: Binding, wanted: Placement, scheduled: Condition) -> Fault:
+    message = scheduled.message
+    fault = Fault(
+        NOT_SCHEDULED,
+        Step.SCHEDULING,
+        f"{workload} cannot be scheduled",
+        evidence=[binding.quote("status", scheduled)],
+        fix=Fix("Remove what the scheduler's message names, and have it try again.", [reschedule(workload)]),
+        brief=message,
+    )
+    if quota := _QUOTA.search(message):
+        namespace, name, resource, needed = quota.groups()
+        raised = kube.compact({"spec": {"overall": {resource: needed}}})
+        patch = workload.see.kubectl(
+            MAIN, "-n", namespace, "patch", f"federatedresourcequota/{name}", "--type=merge", "-p", raised
+        )
+        fault.problem, fault.cause = (
+            QUOTA_EXCEEDED,
+            Subject(MAIN, "policy.karmada.io", "FederatedResourceQuota", namespace, name),
+        )
+        fault.summary += f": it would exceed the {resource} of FederatedResourceQuota {name}"
+        fault.fix = Fix(f"Ask for less, or raise the quota to {needed}.", [patch, reschedule(workload)])
+        fault.brief = f"over quota {name}"
+    elif any(re.search(signature, message) for signature in NO_CAPACITY.signatures):
+        _lacking_capacity(fault, workload, binding, wanted)
+    elif "just support cluster and region" in message:
+        fault.problem, fault.cause = SPREAD_UNMET, workload.policy_subject
+        fault.fix = Fix("Spread by region or by cluster: the scheduler chooses by no other field.")
+    elif "failed calling webhook" in message:
+        fault.explained_by = await controllers.webhook_links(workload.see, message)
+    return fault
+
+
+def _room(cluster: Cluster, resources: list[str]) -> Quote:
+    summary = cluster.status.resource_summary
+    if not summary:
+        return cluster.quote("status.resourceSummary", None)
+    used = (f"{name} {summary.allocated.get(name, '0')} of {summary.allocatable.get(name, '0')}" for name in resources)
+    return cluster.quote("in use", ", ".join(used))
+
+
+def _lacking_capacity(fault: Fault, workload: Workload, binding: Binding, wanted: Placement) -> None:
+    spec, clusters = binding.spec, workload.scope.clusters
+    requests = spec.replica_requirements.resource_request if spec.replica_requirements else {}
+    found = placement.survey(workload, binding, wanted)
+    names = [name for name in (*(share.name for share in spec.clusters), *found.fitting) if name in clusters]
+    each = listing(f"{name} {amount}" for name, amount in requests.items()) if requests else "no requests"
+    room = re.search(r"available replicas (\d+)", fault.brief)
+    # On a scale-up the scheduler counts the room beside what is already placed.
+    most = int(room[1]) + sum(share.replicas for share in spec.clusters) if room else 0
+    can_scale = 0 < most < spec.replicas and workload.kind.group == "apps"
+    fault.problem, fault.brief = NO_CAPACITY, "not enough room"
+    fault.summary += f": {listing(names)} cannot hold its {count(spec.replicas, 'replica')}"
+    fault.evidence = [
+        *fault.evidence,
+        binding.quote("each replica", each),
+        *(_room(clusters[name], [*requests, "pods"]) for name in names),
+    ]
+    fault.fix = Fix(
+        "Add nodes or members, or lower its requests"
+        + (f", or run only the {most} that fit." if can_scale else " or replicas."),
+        [workload.kubectl("scale", f"--replicas={most}")] if can_scale else [],
+    )
+    lost = (clusters[name] for name, (_, why) in found.rejected.items() if not why.is_by_affinity)
+    fault.explained_by = [link for cluster in lost if not cluster.is_ready for link in routes.cut_off_links(cluster)]

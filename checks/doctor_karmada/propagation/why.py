@@ -1,0 +1,147 @@
+"""One workload, read by name, and its path drawn for each member."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+
+from doctor import (
+    HOST,
+    MAIN,
+    BadInput,
+    Cell,
+    Evidence,
+    FailureKind,
+    Finding,
+    Resource,
+    Row,
+    Severity,
+    Status,
+    Subject,
+    Unavailable,
+    View,
+    check,
+    nearest,
+)
+from doctor.text import listing
+from doctor_karmada.install import karmada_api
+from doctor_karmada.propagation import controllers, journey, misplaced
+from doctor_karmada.propagation.controllers import MANAGER
+from doctor_karmada.propagation.kinds import Kind, typed_kind
+from doctor_karmada.propagation.objects import (
+    Binding,
+    ClusterResourceBinding,
+    ResourceBinding,
+    Template,
+    Work,
+    binding_name,
+    work_name,
+)
+from doctor_karmada.propagation.scope import Scope
+from doctor_karmada.propagation.workload import Fault, Step, Workload, grouped
+
+_PER_MEMBER = (Step.SCHEDULING, Step.OVERRIDES, Step.WORK, Step.OBJECT, Step.PODS)
+_STATUSES = {Severity.FAIL: Status.FAIL, Severity.WARN: Status.WARN, Severity.INFO: None}
+
+
+@check(command="why")
+async def why(see: Evidence) -> AsyncIterator[Finding | View]:
+    """The workload has come all the way from its template to its members."""
+    await karmada_api(see)
+    arguments = see.options.arguments
+    kind = await typed_kind(see, arguments["kind"])
+    namespace = (
+        (see.options.arguments.get("namespace") or see.targets[MAIN].namespace or "default")
+        if kind.is_namespaced
+        else None
+    )
+    workload = await _read(await Scope.read(see, namespace, is_one_workload=True), kind.resource, arguments["name"])
+    faults: list[Fault] = []
+    if workload.template or workload.binding or workload.works:
+        workload.note(Step.TEMPLATE, "deleted", status=Status.SKIPPED)
+        try:
+            async for fault in journey.follow(workload, set()):
+                faults.append(fault)
+        except Unavailable as error:
+            see.note_gap(error.failure)
+        faults += await _unless_managed(workload, faults)
+    elif misplaced.has_host(see) and await _is_in_host(workload):
+        faults.append(await misplaced.in_host(workload))
+    else:
+        raise BadInput(await _unknown(workload, kind))
+    for finding in grouped((workload.subject, fault) for fault in faults):
+        yield finding
+    for view in _views(workload, faults):
+        yield view
+
+
+async def _read(scope: Scope, kind: Resource, name: str) -> Workload:
+    see, namespace = scope.see, scope.namespace
+    binding_kind: type[Binding] = ResourceBinding if namespace else ClusterResourceBinding
+    templates, binding = await asyncio.gather(
+        see.list(MAIN, Template, namespace, fields={"metadata.name": name}, metadata_only=True, resource=kind),
+        see.get(MAIN, binding_kind, binding_name(kind.kind, name), namespace),
+    )
+    if binding and binding.spec.resource.api_version.rpartition("/")[0] != kind.group:
+        binding = None
+    label = binding.work_label if binding else {}
+    by_name = {} if label else {"metadata.name": work_name(kind.kind, namespace, name)}
+    works = {work.member: work for work in await see.list(MAIN, Work, labels=label, fields=by_name)}
+    subject = Subject(MAIN, kind.group, kind.kind, namespace, name)
+    return Workload(scope, kind, subject, templates[0].metadata if templates else None, binding, works)
+
+
+async def _unless_managed(workload: Workload, faults: list[Fault]) -> list[Fault]:
+    """With the controller manager stopped, a path that looks whole is only the last that it saw."""
+    if not workload.works or any(fault.problem is controllers.STALLED for fault in faults):
+        return []
+    if not await controllers.why_stopped(workload.see, MANAGER):
+        return []
+    return [
+        await controllers.awaited(
+            workload, Step.BINDING, "is not kept up to date", programs=(MANAGER,), since=None, evidence=[]
+        )
+    ]
+
+
+async def _is_in_host(workload: Workload) -> bool:
+    see, by_name = workload.see, {"metadata.name": workload.name}
+    try:
+        found = await see.list(
+            HOST, Template, workload.subject.namespace, fields=by_name, metadata_only=True, resource=workload.kind
+        )
+    except Unavailable as error:
+        if error.failure.kind is not FailureKind.NOT_SERVED:
+            raise
+        return False
+    return bool(found)
+
+
+async def _unknown(workload: Workload, kind: Kind) -> str:
+    see, name, namespace = workload.see, workload.name, workload.subject.namespace
+    namesakes, neighbours = await asyncio.gather(
+        see.optional(
+            see.list(MAIN, Template, fields={"metadata.name": name}, metadata_only=True, resource=kind.resource)
+        ),
+        see.optional(see.list(MAIN, Template, namespace, metadata_only=True, resource=kind.resource)),
+    )
+    near = [f"{name} -n {item.namespace}" for item in namesakes or ()] + nearest(
+        name, (item.name for item in neighbours or ())
+    )
+    hint = f"; did you mean {listing(near, 5)}?" if near else "."
+    if not misplaced.has_host(see):
+        hint += " With --host-kubeconfig the doctor looks in the host cluster too."
+    return f"Karmada has no {workload}, and no binding or Work of it{hint}"
+
+
+def _views(workload: Workload, faults: list[Fault]) -> Iterator[View]:
+    cells, scope = dict(workload.cells), workload.scope
+    for fault in sorted(faults, key=lambda fault: fault.gravity.rank):
+        cell = Cell(fault.brief, _STATUSES[fault.gravity], fault.finding(workload.subject).id)
+        for member in fault.members or [""]:
+            cells[member, fault.step] = cell
+    own = [Row(step, {"state": cells["", step]}) for step in Step if ("", step) in cells]
+    yield View("path", f"{workload} in Karmada", ["step", "state"], own, is_answer=True)
+    names = sorted({name for name, _ in cells if name and (scope.includes(name) or name not in scope.clusters)})
+    rows = [Row(name, {step: cells[name, step] for step in _PER_MEMBER if (name, step) in cells}) for name in names]
+    if rows:
+        steps = [step for step in _PER_MEMBER if any(step in row.cells for row in rows)]
+        yield View("path-per-member", "On each member", ["member", *steps], rows, is_answer=True)

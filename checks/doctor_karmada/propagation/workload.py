@@ -1,0 +1,197 @@
+"""One workload as the rules see it, and what they say about it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from datetime import datetime
+from enum import StrEnum
+
+from doctor import (
+    MAIN,
+    Cell,
+    Evidence,
+    Finding,
+    Fix,
+    Link,
+    Metadata,
+    Problem,
+    Quote,
+    Resource,
+    Severity,
+    Status,
+    Subject,
+    kube,
+)
+from doctor.kube.types import Event
+from doctor.text import count, listing
+from doctor_karmada.propagation.matching import claim_of
+from doctor_karmada.propagation.objects import Binding, Delivery, Policy, Work
+from doctor_karmada.propagation.scope import Json, Scope
+
+MOST_QUOTES = 12
+
+
+class Step(StrEnum):
+    TEMPLATE = "template"
+    POLICY = "policy"
+    BINDING = "binding"
+    SCHEDULING = "scheduling"
+    OVERRIDES = "overrides"
+    WORK = "work"
+    OBJECT = "object"
+    PODS = "pods"
+
+
+@dataclass
+class Fault:
+    """A finding in the making. Those with the same problem, subject and discriminator become one."""
+
+    problem: Problem
+    step: Step
+    summary: str
+    _: KW_ONLY
+    evidence: Sequence[Quote]
+    fix: Fix
+    brief: str
+    """What its cell in the path says."""
+    members: Sequence[str] = ()
+    cause: Subject | None = None
+    """The object at fault, when it is not the workload."""
+    discriminator: str = ""
+    severity: Severity | None = None
+    explained_by: Sequence[Link] = ()
+
+    @property
+    def gravity(self) -> Severity:
+        return self.severity or self.problem.severity
+
+    def finding(self, workload: Subject) -> Finding:
+        return self.problem.found(
+            self.cause or workload,
+            self.summary,
+            evidence=self.evidence,
+            fix=self.fix,
+            severity=self.severity,
+            discriminator=self.discriminator,
+            explained_by=self.explained_by,
+        )
+
+
+def grouped(faults: Iterable[tuple[Subject, Fault]]) -> list[Finding]:
+    """One finding for each cause, however many workloads and members suffer from it."""
+    alike: dict[object, list[tuple[Subject, Fault]]] = {}
+    for workload, fault in faults:
+        alike.setdefault((fault.problem.code, fault.cause or workload, fault.discriminator), []).append(
+            (workload, fault)
+        )
+    findings = []
+    for group in alike.values():
+        workload, worst = max(group, key=lambda pair: pair[1].gravity.rank)
+        others = list(dict.fromkeys(str(subject) for subject, _ in group if subject != workload))
+        own = [fault for subject, fault in group if subject == workload]
+        evidence = list(dict.fromkeys(quote for fault in own for quote in fault.evidence))[:MOST_QUOTES]
+        merged = replace(worst, evidence=evidence, explained_by=[link for f in own for link in f.explained_by])
+        if others:
+            merged.summary += f" (and likewise {count(len(others), 'more workload')})"
+            evidence.append(Quote("also affected", MAIN, listing(others)))
+        findings.append(merged.finding(workload))
+    return findings
+
+
+@dataclass(eq=False)
+class Workload:
+    scope: Scope
+    kind: Resource
+    subject: Subject
+    template: Metadata | None
+    binding: Binding | None
+    works: dict[str, Work]
+    """By member. A sweep has only their metadata."""
+    cells: dict[tuple[str, Step], Cell] = field(default_factory=dict)
+    """How each step stands, by member; Karmada's own steps are under the empty name."""
+
+    @property
+    def see(self) -> Evidence:
+        return self.scope.see
+
+    @property
+    def name(self) -> str:
+        return self.subject.name
+
+    @property
+    def namespace(self) -> str:
+        return self.subject.namespace or ""
+
+    @property
+    def is_asked_about(self) -> bool:
+        return self.scope.is_one_workload
+
+    @property
+    def policy(self) -> Policy | None:
+        """The one that has claimed it."""
+        metadata = self.template or (self.binding and self.binding.metadata)
+        claim = metadata and claim_of(metadata)
+        return self.scope.policies.by_name.get(claim) if claim else None
+
+    @property
+    def policy_subject(self) -> Subject | None:
+        return self.policy.subject if self.policy else None
+
+    @property
+    def applied_at(self) -> datetime | None:
+        """When it last came to be, or ceased to be, applied to all its members."""
+        if self.binding:
+            return self.binding.changed_at("FullyApplied")
+        return self.template.creation_timestamp if self.template else None
+
+    def delivery(self, member: str) -> Delivery | None:
+        return self.binding.delivery(member) if self.binding else None
+
+    @property
+    def reference(self) -> tuple[str, ...]:
+        """How kubectl's arguments name it."""
+        return *(("-n", self.namespace) if self.namespace else ()), f"{self.kind}/{self.name}"
+
+    def __str__(self) -> str:
+        return str(self.subject)
+
+    def note(self, step: Step, text: str, member: str = "", status: Status | None = Status.PASS) -> None:
+        if self.scope.is_one_workload:
+            self.cells[member, step] = Cell(text, status)
+
+    def quote(self, source: str, text: object, vantage: str = MAIN) -> Quote:
+        return Quote(f"{self} {source}".rstrip(), vantage, str(text))
+
+    def kubectl(self, verb: str, *arguments: str, cluster: str = MAIN) -> str:
+        return self.see.kubectl(cluster, verb, *self.reference, *arguments)
+
+    def touch(self) -> str:
+        """A harmless edit, after which Karmada takes the template through every step again."""
+        return self.kubectl("annotate", "--overwrite", f"fleet-doctor/touched={self.scope.now:%Y%m%dT%H%M%SZ}")
+
+    def edit_policy(self, text: str, *operations: dict[str, object], policy: Policy | None = None) -> Fix:
+        if not (policy := policy or self.policy):
+            return Fix(text)
+        patch = kube.json_patch(self.see, policy, *operations)
+        # A lazy policy's edits wait for the template's next change.
+        return Fix(text + kube.installer_caveat(policy), [patch, self.touch()] if policy.is_lazy else [patch])
+
+    async def document(self) -> Json:
+        return await self.scope.document(self.kind, self.name, self.namespace)
+
+    async def failure(self, *reasons: str, about: Metadata | None = None, even_if_mended: bool = False) -> Event | None:
+        """The newest Event of a reason such as `SyncWorkFailed` that no `SyncWorkSucceed` has followed."""
+        if not ((about := about or self.template) and self.scope.may_examine(self)):
+            return None
+        listed = self.see.list(MAIN, Event, about.namespace or "default", fields={"involvedObject.uid": about.uid})
+        latest: dict[str, Event] = {}
+        events = await self.see.optional(listed) or []
+        for event in sorted(
+            events, key=lambda e: (e.last_timestamp or e.event_time or self.scope.now, e.type != "Warning")
+        ):
+            latest[event.reason if even_if_mended else event.reason.replace("Succeed", "Failed")] = event
+        return next(
+            (latest[reason] for reason in reasons if reason in latest and latest[reason].reason == reason), None
+        )
+
+    def quote_event(self, event: Event) -> Quote:
+        return self.quote(f"Event {event.reason}", event.message)

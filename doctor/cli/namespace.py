@@ -1,0 +1,18 @@
+"""The -n flag of the commands that look at workloads."""
+
+import re
+from typing import Annotated
+
+import typer
+
+from doctor.model.errors import BadInput
+
+Namespace = Annotated[str | None, typer.Option("-n", "--namespace", metavar="NAME", help="The workloads' namespace.")]
+
+
+def namespace_argument(typed: str | None) -> dict[str, str]:
+    if typed is None:
+        return {}
+    if not re.fullmatch(r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?", name := typed.strip().lower()):
+        raise BadInput(f"-n {typed[:80]!r} is not the name of a namespace")
+    return {"namespace": name}

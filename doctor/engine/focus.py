@@ -1,0 +1,39 @@
+"""Narrows a report to one check's findings and what lies above them."""
+
+from msgspec.structs import replace
+
+from doctor.engine.outcome import Outcome
+from doctor.model.finding import LinkedFinding
+from doctor.model.report import Report, Status
+
+
+def may_have_outside_causes(outcome: Outcome) -> bool:
+    """Whether other checks could explain what this one found, or why it could not finish."""
+    is_linked = any(isinstance(finding, LinkedFinding) and finding.explained_by for finding in outcome.findings)
+    return is_linked or bool(outcome.gaps) or outcome.skipped is not None
+
+
+def focus(report: Report, check: str) -> Report:
+    """When that check could not even start, and nothing is known to block it, any finding may be why."""
+    own = [result for result in report.checks if result.name == check]
+    waiting = [identifier for result in own for identifier in (*result.findings, *result.blocked_by)]
+    views = [view for view in report.views if view.is_answer]
+    if not waiting and not views:
+        return report
+    causes, kept = {finding.id: finding.caused_by for finding in report.findings}, set()
+    while waiting:
+        if (identifier := waiting.pop()) not in kept:
+            kept.add(identifier)
+            waiting += causes[identifier]
+    return replace(
+        report,
+        findings=[finding for finding in report.findings if finding.id in kept],
+        checks=own
+        + [
+            result
+            for result in report.checks
+            if result.name != check and kept.intersection(result.findings) and result.status is not Status.UNKNOWN
+        ],
+        views=views,
+        complete=all(result.status is not Status.UNKNOWN for result in own),
+    )
