@@ -86,7 +86,7 @@ def _state(workload: Workload, member: str) -> tuple[bool, str]:
 async def faults(workload: Workload, members: list[Cluster]) -> AsyncIterator[Fault]:
     binding = workload.binding
     held, unwritten = [], []
-    errors: dict[Problem, dict[str, str]] = defaultdict(dict)
+    errors: dict[str, dict[str, str]] = defaultdict(dict)
     for member in members:
         name = member.name
         is_applied, message = _state(workload, name)
@@ -95,9 +95,7 @@ async def faults(workload: Workload, members: list[Cluster]) -> AsyncIterator[Fa
         elif is_applied:
             workload.note(Step.WORK, "applied", name)
         elif message:
-            errors[next((problem for problem, sign in _KINDS_OF_ERROR if sign.search(message)), NOT_APPLIED)][name] = (
-                message
-            )
+            errors[_problem(message).code][name] = message
         elif work := workload.works.get(name):
             yield await _untouched(workload, member, work)
         else:
@@ -106,8 +104,8 @@ async def faults(workload: Workload, members: list[Cluster]) -> AsyncIterator[Fa
         yield _suspended(workload, binding, held)
     if unwritten:
         yield await _unwritten(workload, unwritten)
-    for problem, messages in errors.items():
-        yield await _refused(workload, problem, messages)
+    for messages in errors.values():
+        yield await _refused(workload, messages)
 
 
 def _suspended(workload: Workload, binding: Binding, members: list[str]) -> Fault:
@@ -171,9 +169,14 @@ async def _failing_since(workload: Workload, member: str) -> datetime | None:
     return workload.applied_at
 
 
-async def _refused(workload: Workload, problem: Problem, messages: dict[str, str]) -> Fault:
+def _problem(message: str) -> Problem:
+    return next((problem for problem, sign in _KINDS_OF_ERROR if sign.search(message)), NOT_APPLIED)
+
+
+async def _refused(workload: Workload, messages: dict[str, str]) -> Fault:
     members = [workload.scope.clusters[name] for name in messages]
     where, first = listing(messages), next(iter(messages.values()))
+    problem = _problem(first)
     evidence = [Quote(f"Work for {name}", MAIN, message) for name, message in messages.items()]
     retry = [workload.touch()] if workload.binding else []
     fault = Fault(

@@ -8,6 +8,7 @@ import msgspec
 
 from doctor import MAIN, BadInput, Evidence, Failure, FailureKind, Fields, Resource, Unavailable, derived, kube, nearest
 from doctor.text import listing
+from doctor_karmada.propagation.spelling import is_misspelling
 
 T = TypeVar("T")
 
@@ -132,18 +133,3 @@ async def typed_kind(see: Evidence, typed: str) -> Kind:
     near = nearest(name, (kind.resource.kind.lower() for kind in known))
     hint = f"; did you mean {listing(near)}?" if near else ". A custom kind needs its CRD in Karmada too"
     raise BadInput(f"Karmada has no kind {typed!r}{hint}")
-
-
-def is_misspelling(one: str, other: str) -> bool:
-    """They differ in letter case, in separators, or by one slip of a finger."""
-    one, other = ("".join(filter(str.isalnum, text.lower())) for text in (one, other))
-    if one == other:
-        return True
-    if max(len(one), len(other)) < 3:
-        return False
-    start = next((index for index, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1]), None)
-    if start is None:
-        return abs(len(one) - len(other)) == 1
-    one, other = one[start:], other[start:]
-    is_swap = one[:2] == other[1::-1] and one[2:] == other[2:]
-    return is_swap or one[1:] == other[1:] or one[1:] == other or one == other[1:]

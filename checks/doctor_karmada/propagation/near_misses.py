@@ -7,10 +7,11 @@ from doctor import MAIN, Evidence, Fix, Metadata, Problem, Quote, Resource, Seve
 from doctor.kube.types import Requirement
 from doctor.text import listing
 from doctor_karmada.propagation.filtering import describe, requirements
-from doctor_karmada.propagation.kinds import is_misspelling, served_kind
+from doctor_karmada.propagation.kinds import served_kind
 from doctor_karmada.propagation.matching import Policies, Selection, match
 from doctor_karmada.propagation.objects import ClusterPropagationPolicy, PropagationPolicy, Template
 from doctor_karmada.propagation.scope import Scope, dig, list_all
+from doctor_karmada.propagation.spelling import is_misspelling, is_variant
 from doctor_karmada.propagation.workload import Fault, Step, Workload
 
 NO_POLICY = Problem(
@@ -55,18 +56,12 @@ def differences(selection: Selection, kind: Resource, template: Metadata) -> lis
     return found
 
 
-def _is_variant(one: str, other: str) -> bool:
-    """A misspelling, or the same word with an ending: prod and production, web and web-deployment."""
-    short, long = sorted((one.lower(), other.lower()), key=len)
-    return is_misspelling(one, other) or (len(short) >= 3 and long.startswith(short))
-
-
 async def _is_near_label(workload: Workload, template: Metadata, selection: Selection, wanted: Requirement) -> bool:
     labels = template.labels
     if wanted.operator not in ("In", "Exists"):
         return False
     if wanted.key in labels:
-        return any(_is_variant(value, labels[wanted.key]) for value in wanted.values)
+        return any(is_variant(value, labels[wanted.key]) for value in wanted.values)
     if any(is_misspelling(key, wanted.key) and wanted.matches({wanted.key: value}) for key, value in labels.items()):
         return True
     others = requirements(selection.selector.label_selector) if selection.selector.label_selector else []
@@ -83,7 +78,7 @@ async def _looks_meant(workload: Workload, template: Metadata, selection: Select
     if difference.requirement:
         return await _is_near_label(workload, template, selection, difference.requirement)
     if difference.field == "name":
-        return _is_variant(difference.wanted, difference.actual)
+        return is_variant(difference.wanted, difference.actual, workload.kind.kind)
     is_specific = bool(selector.name or selector.label_selector)
     if difference.field == "kind":
         return bool(selector.name) or not await served_kind(workload.see, workload.kind.group, selector.kind)

@@ -14,9 +14,9 @@ from doctor_karmada.propagation.filtering import (
     Survey,
     requirements,
 )
-from doctor_karmada.propagation.kinds import is_misspelling
 from doctor_karmada.propagation.objects import Binding, Placement
 from doctor_karmada.propagation.remedies import api_cause, install_api, reschedule
+from doctor_karmada.propagation.spelling import likely_meant
 from doctor_karmada.propagation.workload import Fault, Step, Workload
 
 CLUSTER_UNKNOWN = Problem(
@@ -113,7 +113,7 @@ class Judge:
     def unknown(self, name: str, group: Group) -> Fault:
         workload, names = self.workload, group.affinity.cluster_names
         unnamed = [known for known in workload.scope.clusters if known not in names]
-        alike = [known for known in unnamed if is_misspelling(name, known)] or nearest(name, unnamed, 1)
+        alike = likely_meant(name, unnamed) or nearest(name, unnamed, 1)
         path = f"{group.pointer}/clusterNames/{names.index(name)}"
         guard: dict[str, object] = {"op": "test", "path": path, "value": name}
         fix = Fix(f"Join {name}, or name another member: {listing(alike or unnamed)}.")
@@ -208,7 +208,7 @@ class Judge:
         )
         for key, value in (group.affinity.label_selector.match_labels if group.affinity.label_selector else {}).items():
             present = {cluster.metadata.labels[key] for cluster in clusters.values() if key in cluster.metadata.labels}
-            if value not in present and len(alike := [known for known in present if is_misspelling(value, known)]) == 1:
+            if value not in present and len(alike := likely_meant(value, present)) == 1:
                 path = f"{group.pointer}/labelSelector/matchLabels/{key.replace('/', '~1')}"
                 fix = workload.edit_policy(
                     f"If {key}={alike[0]} was meant, correct it.", {"op": "replace", "path": path, "value": alike[0]}

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from doctor_karmada.propagation.kinds import is_misspelling
 from doctor_karmada.propagation.objects import OverrideRule
 from doctor_karmada.propagation.scope import Json, dig
+from doctor_karmada.propagation.spelling import likely_meant
 
 
 @dataclass
@@ -92,7 +92,7 @@ def _patch(document: Json, at: str, path_field: str, operator: str, path: str, v
         position = _position(holder, token, may_be_new=is_last and operator == "add")
         if position is None:
             keys = list(holder) if isinstance(holder, dict) else []
-            alike = next((key for key in keys if is_misspelling(token, key)), None)
+            alike = next(iter(likely_meant(token, keys)), None)
             respelt = "/".join(["", *tokens[:depth], alike.replace("/", "~1"), *tokens[depth + 1 :]]) if alike else None
             present = keys or [str(index) for index in range(len(holder) if isinstance(holder, list) else 0)]
             reached = "/" + "/".join(tokens[:depth])
