@@ -39,7 +39,8 @@ def why(
     With --cluster, it says why the workload is, or is not, on that member.
     """
     kind, _, name = "/".join(word.strip() for word in workload).partition("/")
-    if not kind or name in ("", ".", "..") or "/" in name or max(len(kind), len(name)) > _LONGEST_NAME:
+    is_name = name not in ("", ".", "..") and "/" not in name and name.isprintable()
+    if not (kind and is_name) or max(len(kind), len(name)) > _LONGEST_NAME:
         raise BadInput("name one object as KIND/NAME, such as deployment/web, and its namespace with -n")
     limits.skip = [*(limits.skip or ()), _ABOUT_OTHER_WORKLOADS]
     limits.require = [*(limits.require or ()), CHECK]

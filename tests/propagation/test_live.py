@@ -104,7 +104,7 @@ def test_kinds_are_named_as_in_kubectl(karmada, typed, subject):
         (["deploy/apu"], ["no Deployment default/apu", "did you mean api?"]),
         (["deploy/api", "-n", "kube-system"], ["did you mean api -n default?"]),
         (["deploy/a,metadata.name=api"], ["no Deployment"]),
-        (["deploy/\x1b[31mred"], ["\\x1b[31mred"]),
+        (["deploy/\x1b[31mred"], ["KIND/NAME"]),
         (["deploymnet/api"], ["no kind 'deploymnet'", "deployment"]),
         (["deploy/api", "--cluster", "membr1"], ["did you mean member1?"]),
         (["api"], ["KIND/NAME"]),
@@ -131,7 +131,7 @@ def test_requests_do_not_grow_with_other_workloads(karmada):
     create(karmada, [item for number in range(30) for item in propagated(f"other-{number}")])
     assert both() == alone
     about_workloads = [
-        uri for uri in alone[0] if any(f"/{kind}" in uri for kind in ("deployments", "works", "resourcebindings"))
+        uri for uri in set(alone[0]) if any(f"/{kind}" in uri for kind in ("deployments", "works", "resourcebindings"))
     ]
     assert [
         ("fieldSelector" in uri or "labelSelector" in uri or "/api-deployment" in uri) for uri in about_workloads

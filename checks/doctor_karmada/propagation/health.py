@@ -47,6 +47,7 @@ DEPENDENCY_MISSING = Problem(
 )
 
 _STARTING = ("ContainerCreating", "PodInitializing")
+_BY_HEARSAY = "Karmada reports it unhealthy"
 _ADVICE = {
     "ImagePullBackOff": "Correct the image in the template or an override, or give the member a way to its registry.",
     "OOMKilled": "Raise the container's memory limit in the template.",
@@ -193,7 +194,7 @@ def _trouble(workload: Workload, member: Cluster, copy: Copy | None) -> tuple[st
         workload.quote("status", condition, member.inside) for condition in conditions if condition.status != "True"
     ]
     changes = [c.last_update_time for c in conditions] + [pod.metadata.creation_timestamp for pod in pods]
-    return "Karmada reports it unhealthy", Step.OBJECT, evidence, is_old and not any(map(scope.is_young, changes))
+    return _BY_HEARSAY, Step.OBJECT, evidence, is_old and not any(map(scope.is_young, changes))
 
 
 def _unready_since(pod: Pod) -> Time | None:
@@ -222,6 +223,8 @@ def _unhealthy(workload: Workload, state: str, cases: list[tuple[Cluster, Step, 
         fix=fix,
         brief=state,
         members=names,
+        # Karmada says the same of a rollout, and of a claim or Ingress that merely waits for its first user.
+        severity=Severity.WARN if state == _BY_HEARSAY else None,
         discriminator="gone" if state == "the object is gone" else "",
         explained_by=[link for case in cases for link in routes.cut_off_links(case[0])] if step is Step.OBJECT else (),
     )

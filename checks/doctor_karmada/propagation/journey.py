@@ -14,6 +14,7 @@ from doctor_karmada.propagation import (
     failover,
     health,
     interpreters,
+    misplaced,
     overrides,
     scheduling,
 )
@@ -40,7 +41,7 @@ async def _steps(workload: Workload, busy: set[Selection]) -> AsyncIterator[Faul
             yield fault
         return
     workload.note(Step.TEMPLATE, f"{workload.kind.api_version} {workload}")
-    if not binding and workload.is_asked_about and _goes_everywhere(workload, template):
+    if not binding and workload.is_asked_about and await _goes_everywhere(workload, template):
         workload.note(Step.POLICY, "none needed: Karmada gives a namespace to every member")
         async for fault in deliver(workload, template, _reachable(workload, list(workload.scope.clusters))):
             yield fault
@@ -52,9 +53,10 @@ async def _steps(workload: Workload, busy: set[Selection]) -> AsyncIterator[Faul
             yield fault
 
 
-def _goes_everywhere(workload: Workload, template: Metadata) -> bool:
+async def _goes_everywhere(workload: Workload, template: Metadata) -> bool:
     is_left_out = template.labels.get(delivery.SKIP_LABEL, "").lower() == "true"
-    return workload.kind == routes.Namespace.resource and bool(workload.works) and not is_left_out
+    is_ordinary = workload.kind == routes.Namespace.resource and workload.name != "default"
+    return is_ordinary and not is_left_out and not await misplaced.skipped(workload)
 
 
 def _reachable(workload: Workload, names: list[str]) -> list[Cluster]:

@@ -88,7 +88,9 @@ async def skipped(workload: Workload) -> Fault | None:
 
     if kind.group in _NEVER_PROPAGATED or (kind.group, kind.kind) == ("", "Event"):
         fix = Fix("Ask about a workload instead, such as one that this object selects.")
-        return fault("this kind is never propagated", workload.quote("apiVersion", kind.api_version), fix)
+        never = fault("this kind is never propagated", workload.quote("apiVersion", kind.api_version), fix)
+        never.severity = Severity.INFO if kind.group.endswith(".karmada.io") else None
+        return never
     if namespace in ("karmada-system", "karmada-cluster") or namespace.startswith(EXECUTION_SPACE):
         fix = Fix("Create it, and its policy, in another namespace. No setting opens this one.")
         return fault(f"namespace {namespace} is reserved", workload.quote("namespace", namespace), fix)
