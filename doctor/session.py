@@ -69,7 +69,9 @@ class Session:
         request.selection.validate(catalog)
         if request.options.external_address and not Address.parse(request.options.external_address):
             raise BadInput(f"--external-address {Scrubber()(request.options.external_address)}: not HOST[:PORT]")
-        self.recording = recording or (self._replay(request.bundle) if request.bundle else self._go_live(catalog))
+        self.recording = recording or (
+            self._replay(request.bundle, catalog) if request.bundle else self._go_live(catalog)
+        )
         self.run = Run(catalog, Evidence(self.recording, self.live), request.selection, observer)
 
     async def diagnose(self, collect: bool = False) -> Report:
@@ -92,23 +94,21 @@ class Session:
 
     def save(self, path: Path, overwrite: bool = False) -> None:
         """Writes the run so far as a bundle."""
-        from doctor.bundle.layout import REPORT
-        from doctor.bundle.write import write_bundle
-        from doctor.report.as_json import render_json
+        from doctor.bundle.write import report_files, write_bundle
 
-        write_bundle(path, self.recording, {REPORT: render_json(self.run.report()).encode()}, overwrite=overwrite)
+        write_bundle(path, self.recording, report_files(self.run.report()), overwrite=overwrite)
 
-    def _replay(self, bundle: Path) -> Recording:
+    def _replay(self, bundle: Path, catalog: Catalog) -> Recording:
         from msgspec.structs import replace
 
-        from doctor.bundle.read import read_bundle
+        from doctor.bundle.read import read_evidence
 
         request = self.request
         if request.kubeconfig or request.context or request.host_kubeconfig or request.host_context:
             raise BadInput("--from replays the clusters in the bundle, and takes no kubeconfig or context")
         if request.members or request.member_contexts:
             raise BadInput("--from replays the clusters in the bundle, and takes no --member or --member-context")
-        recording, default = read_bundle(bundle), Options()
+        recording, default = read_evidence(bundle, catalog.safe_paths), Options()
         given = {name: getattr(request.options, name) for name in Options.__struct_fields__}
         changed = {name: value for name, value in given.items() if value != getattr(default, name)}
         recording.options = replace(recording.options, **changed)

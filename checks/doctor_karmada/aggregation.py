@@ -48,6 +48,7 @@ async def addons_are_registered(server: Component, see: Evidence) -> AsyncIterat
     karmada, name = await karmada_api(see), _APIS[server.program]
     api = next((api for api in await see.list(karmada, APIService) if api.name == name and api.spec.service), None)
     if not api:
+        await see.require_whole(karmada, APIService)
         yield NOT_REGISTERED.found(
             APIService.named(karmada, name),
             f"{server} runs, but Karmada has no APIService {name}",
@@ -120,6 +121,7 @@ async def cluster_api_is_registered(see: Evidence) -> AsyncIterator[Finding]:
     karmada = await karmada_api(see)
     if any(api.name == _CLUSTER_API for api in await see.list(karmada, APIService)):
         return
+    await see.require_whole(karmada, APIService)
     # The same finding from the check above, which knows the pods, has the commands and leads.
     yield NOT_REGISTERED.found(
         APIService.named(karmada, _CLUSTER_API),

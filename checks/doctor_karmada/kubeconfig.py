@@ -12,6 +12,7 @@ from doctor import (
     Problem,
     Quote,
     Severity,
+    Skip,
     Target,
     check,
     kube,
@@ -44,6 +45,8 @@ _INIT_KUBECONFIG = "/etc/karmada/karmada-apiserver.config"
 @check
 async def kubeconfig_is_karmadas(see: Evidence) -> AsyncIterator[Finding]:
     """--kubeconfig leads to Karmada's API, not to the cluster that hosts it."""
+    if see.targets[MAIN].saved_groups:
+        raise Skip("saved output has no kubeconfig")
     if await main_is_karmada(see):
         return
     target, programs = see.targets[MAIN], await karmada_programs(see, MAIN)

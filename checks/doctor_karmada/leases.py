@@ -72,6 +72,7 @@ async def leaders_renew_their_leases(leader: _Leader, see: Evidence) -> AsyncIte
         holder = lease.spec.holder_identity or "nobody"
         evidence = [lease.quote("spec.renewTime", f"{timestamp(renewed)}, by {holder}")]
     else:
+        await see.require_whole(subject.cluster, Lease, subject.namespace)
         evidence = [Quote(str(subject), subject.cluster, "was never acquired")]
     fix, causes, severity = Fix("Give --host-kubeconfig, so that the doctor can look at its pods."), [], None
     if component:

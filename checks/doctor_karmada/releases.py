@@ -98,6 +98,7 @@ async def crds_fit_the_release(see: Evidence) -> AsyncIterator[Finding]:
     release = _usual(releases) if releases else proven
     images = [_image(component) for component, own in releases.items() if own == release][:1]
     if missing := [name for name, first in FIRST_RELEASE_OF_CRD.items() if first <= release and name not in present]:
+        await see.require_whole(karmada, CustomResourceDefinition)
         is_wiped = not present & FIRST_RELEASE_OF_CRD.keys()
         advice = (
             "Either the install never finished, or etcd has lost its data. If this Karmada ever worked, restore etcd "

@@ -18,6 +18,7 @@ from doctor import (
     Problem,
     Quote,
     Severity,
+    Skip,
     Target,
     Unavailable,
     check,
@@ -127,6 +128,8 @@ def _defect_fix(see: Evidence, target: Target, defect: Defect) -> Fix:
 @check(for_each=api_targets)
 async def kubeconfig_is_whole(target: Target, see: Evidence) -> AsyncIterator[Finding]:
     """The kubeconfig's context leads to a cluster, a user and their files."""
+    if target.saved_groups:
+        raise Skip("saved output has no kubeconfig")
     # A kubeconfig that was copied without its files is one fault, however many they are.
     lost = [defect for defect in target.defects if defect.kind is DefectKind.FILE_MISSING]
     for defect in (defect for defect in target.defects if defect not in lost[1:]):

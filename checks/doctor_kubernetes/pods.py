@@ -84,8 +84,8 @@ async def pod_faults(see: Evidence, component: Component) -> list[Finding]:
         ]
     failing = [PodDiagnosis(see, component, pod, now, severity) for pod in pods if pod not in serving]
     findings = [finding for diagnosis in failing for finding in await diagnosis.findings()]
-    if len(pods) < component.replicas:
-        findings.append(await _too_few(see, component, len(pods), now, severity))
+    if len(pods) < component.replicas and (few := await see.or_gap(_too_few(see, component, len(pods), now, severity))):
+        findings.append(few)
     return findings
 
 
@@ -93,6 +93,8 @@ async def _too_few(see: Evidence, component: Component, present: int, now: datet
     owner = component.owner
     tally = owner.quote("pods", f"{present} of {component.replicas}")
     refusal = owner.status.condition("ReplicaFailure")
+    if not refusal:
+        await see.require_whole(component.cluster, Pod, component.namespace)
     every_pod = await see.list(component.cluster, Pod, component.namespace)
     changes = [owner.metadata.creation_timestamp, *(c.last_update_time for c in owner.status.conditions or ())]
     changes += [pod.metadata.deletion_timestamp for pod in every_pod if component.owns(pod)]

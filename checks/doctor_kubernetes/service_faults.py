@@ -83,8 +83,10 @@ async def leads_astray(see: Evidence, connection: Connection) -> bool:
 async def find_fault(see: Evidence, connection: Connection, backend: Backend) -> Fault | None:
     service = backend.service
     if not service:
+        await see.require_whole(backend.wanted.cluster, Service, backend.wanted.namespace)
         return await _wrong_address(see, connection, backend) or await _missing(see, connection, backend)
     if service.spec.selector and not backend.components:
+        await see.require_whole(service.read_from, Pod, service.namespace)
         return await _selects_nothing(see, connection, backend, service)
     if fault := await _ports(see, connection, backend, service):
         return fault

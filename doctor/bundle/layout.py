@@ -1,4 +1,4 @@
-"""What a bundle holds. docs/bundles.md describes the format."""
+"""What a bundle holds. docs/bundles.md describes the format. Fields and files may be added, never changed."""
 
 from msgspec import Raw, Struct
 
@@ -11,6 +11,10 @@ VERSION = 1
 MANIFEST = "manifest.json"
 ANSWERS = "answers.json"
 REPORT = "report.json"
+PAGE = "report.html"
+OMISSIONS = "omissions.json"
+README = "README.txt"
+CHECKSUMS = "SHA256SUMS"
 
 
 class Header(Struct):
@@ -27,7 +31,12 @@ class Manifest(Header, kw_only=True):
     written_by: str
     observed_at: Time
     partial: bool = False
-    """The run was interrupted or ran out of time."""
+    """The run was interrupted or ran out of time, or a target gave no object at all."""
+    partial_because: list[str] = []
+    flaws: list[str] = []
+    """What keeps every replay from being complete."""
+    anonymized: bool = False
+    has_checksums: bool = False
     note: str = ""
     """Free text, which says so when a recording was edited."""
     targets: list[Target]

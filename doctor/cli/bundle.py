@@ -1,15 +1,21 @@
 """`doctor bundle`"""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from doctor.cli.options import Limits, Targets, with_groups
 from doctor.cli.running import progress
-from doctor.model.report import Status
-from doctor.text import clean, count
+from doctor.model.errors import BadInput
+from doctor.model.report import Report, Status
+from doctor.text import clean, count, listing
+
+if TYPE_CHECKING:
+    from doctor.evidence.recording import Recording
+    from doctor.session import Request, Session
 
 
 @with_groups
@@ -18,22 +24,88 @@ def bundle(
     targets: Targets,
     limits: Limits,
     force: Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")] = False,
+    anonymize: Annotated[
+        bool, typer.Option("--anonymize", help="Replace addresses and host, cluster and user names.")
+    ] = False,
+    hide: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="With --anonymize, replace this name too. Repeatable.")
+    ] = None,
 ) -> None:
-    """Collect a redacted support bundle, which `doctor check --from FILE` replays."""
+    """Collect a redacted support bundle, which `doctor check --from FILE` replays.
+
+    With --from, it makes one of another bundle or of saved kubectl output.
+    """
+    from doctor.bundle.omissions import reasons_for_partial, unanswered
+    from doctor.bundle.readme import ANONYMIZED, NOT_ANONYMIZED
+    from doctor.session import Session
+
+    _check_hidden(hide or [], anonymize)
+    Session.prepare_to_save(file, force)
+    session, remarks = _collected(targets.request(limits)), list[str]()
+    if anonymize:
+        session, remarks = _anonymized(session, hide or [])
+    session.save(file, force)
+    recording = session.recording
+    missed = count(len(unanswered(recording)), "unanswered question")
+    print(f"Wrote {clean(str(file))}: {_tally(session.run.report())}, {missed}.")
+    for line in *(f"It is partial: {reason}." for reason in reasons_for_partial(recording)), *remarks:
+        print(clean(line))
+    print(ANONYMIZED if recording.anonymized else NOT_ANONYMIZED)
+
+
+def _check_hidden(hide: list[str], anonymize: bool) -> None:
+    from doctor.bundle.anonymize.pseudonyms import is_telling
+
+    if hide and not anonymize:
+        raise BadInput("--hide needs --anonymize")
+    for name in hide:
+        if not is_telling(name.strip().lower()):
+            raise BadInput(f"--hide {name!r}: too short or too common to be told from ordinary text")
+
+
+def _tally(report: Report) -> str:
+    unknown = sum(check.status is Status.UNKNOWN for check in report.checks)
+    return f"{count(len(report.findings), 'finding')}, {count(unknown, 'incomplete check')}"
+
+
+def _collected(request: "Request") -> "Session":
+    from doctor.bundle.omissions import CUT_SHORT
     from doctor.live.loop import run_loop
     from doctor.session import Session
 
-    Session.prepare_to_save(file, force)
     with progress() as observer:
-        session = Session(targets.request(limits), observer)
+        session = Session(request, observer)
         try:
             run_loop(session.diagnose(collect=True))
         except KeyboardInterrupt:
-            print("Interrupted: the bundle holds what was collected so far.", file=sys.stderr)
-    report = session.run.report()
-    session.save(file, force)
-    unknown = sum(check.status is Status.UNKNOWN for check in report.checks)
-    print(
-        f"Wrote {clean(str(file))}: {count(len(report.findings), 'finding')}, {count(unknown, 'incomplete check')}. "
-        "It holds names, addresses and logs, but no key or token."
-    )
+            session.recording.flaws.append(CUT_SHORT)
+            print("Interrupted: writing what was collected so far. Ctrl-C again writes nothing.", file=sys.stderr)
+    return session
+
+
+def _replayed(request: "Request", recording: "Recording") -> "Session":
+    from doctor.live.loop import run_loop
+    from doctor.session import Request, Session
+
+    # --timeout was for the clusters, and may be too short for a replay.
+    session = Session(replace(request, timeout=max(request.timeout, Request().timeout)), recording=recording)
+    run_loop(session.diagnose())
+    return session
+
+
+def _anonymized(session: "Session", hide: list[str]) -> "tuple[Session, list[str]]":
+    """The reports are made anew from the anonymized evidence, which also shows whether it still tells the same."""
+    from doctor.bundle.anonymize.comparison import differences
+    from doctor.bundle.anonymize.rewrite import anonymize
+
+    result = anonymize(session.recording, hide)
+    before, after = _replayed(session.request, session.recording), _replayed(session.request, result.recording)
+    remarks = [f"Replaced {count(result.names, 'name')} and {count(result.addresses, 'address', 'addresses')}."]
+    if result.kept:
+        remarks.append(f"Kept, as too generic to replace: {listing(result.kept, 40)}.")
+    if changes := differences(before.run.report(), after.run.report()):
+        remarks.append(f"Warning: anonymizing changed the diagnosis: {listing(changes)}.")
+        result.recording.flaws.append(f"anonymizing changed the diagnosis: {listing(changes)}")
+    else:
+        remarks.append("Its replay gives the same codes and causes.")
+    return after, remarks

@@ -51,7 +51,8 @@ class Targets(Configured):
         bool, Option("--no-stored-credentials", help="Never log in with a credential found in a Secret.")
     ] = False
     bundle: Annotated[
-        Path | None, Option("--from", metavar="BUNDLE", help="Replay a bundle in place of live clusters.")
+        Path | None,
+        Option("--from", metavar="BUNDLE", help="Read a bundle or saved kubectl output, not live clusters."),
     ] = None
 
     def request(self, limits: "Limits", command: str | None = None, **arguments: str) -> "Request":

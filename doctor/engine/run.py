@@ -44,6 +44,9 @@ class Run:
         for name, reason in self._catalog.broken.items():
             with self._judging(f"{name}.load", "The plugin loads.", Subject(MAIN)) as outcome:
                 outcome.crash = f"the plugin could not be loaded: {reason}"
+        for flaw in self.see.recording.flaws:
+            with self._judging("bundle.is-whole", "The replayed evidence is whole and unchanged.", Subject(MAIN)):
+                self.see.note_gap(Failure(FailureKind.NOT_COLLECTED, flaw))
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(timeout), asyncio.TaskGroup() as tasks:

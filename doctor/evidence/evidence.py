@@ -95,6 +95,11 @@ class Evidence:
         question = GetObject(_route(where), resource or kind.resource, name, namespace or None)
         return next(iter(await self.once((question, kind), lambda: self._objects(question, kind))), None)
 
+    async def require_whole(self, where: str | Route, kind: type[ApiObject], namespace: str | None = None) -> None:
+        """Call it before reporting that a list lacks something. Raises Unavailable when the list may be short."""
+        if gap := (await self.ask(ListObjects(_route(where), kind.resource, namespace))).gap:
+            raise Unavailable(gap)
+
     async def http(self, where: str | Route, path: str) -> HttpAnswer:
         return await self.ask(HttpGet(_route(where), path))
 

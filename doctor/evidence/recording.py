@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from doctor.evidence.failure import Failure
+from doctor.evidence.failure import Failure, FailureKind
 from doctor.evidence.questions import GetObject, ListObjects, Objects, Question, Resource, Route
 from doctor.evidence.target import Options, Target
 
@@ -67,6 +67,10 @@ class Recording:
     label: str | None = None
     """Says what this is a recording of, when it is replayed."""
     stored_credentials_used: list[str] = field(default_factory=list)
+    note: str = ""
+    anonymized: bool = False
+    flaws: list[str] = field(default_factory=list)
+    """Why no replay of it can be complete: it was cut short, edited or imported."""
     entries: dict[bytes, Entry] = field(default_factory=dict)
     objects: dict[Collection, dict[tuple[str, str], Raw]] = field(default_factory=dict)
 
@@ -118,7 +122,10 @@ class Recording:
     def _list(self, question: ListObjects, entry: Entry | None) -> Objects | None:
         answered = question if entry else self._complete_list(question)
         if not answered:
-            return None
+            # Saved output is all there is, so it also answers for a selector or for metadata.
+            entry = self._entry(answered := ListObjects(question.route, question.resource, question.namespace))
+            if not (entry and entry.gap and entry.gap.kind is FailureKind.NOT_COLLECTED):
+                return None
         known = self.objects.get(_collection(question.route, question.resource, answered.metadata_only), {})
         items = [known[name] for name in sorted(known) if question.namespace in (None, name[0])]
         if wanted := set(question.labels):

@@ -78,6 +78,8 @@ class Target(Struct, frozen=True, kw_only=True, omit_defaults=True):
     impersonates_groups: tuple[str, ...] = ()
     contexts: tuple[KubeContext, ...] = ()
     defects: tuple[Defect, ...] = ()
+    saved_groups: tuple[str, ...] = ()
+    """The API groups of the saved kubectl output that stands for this cluster. Such a target has no kubeconfig."""
 
     @property
     def address(self) -> Address | None:

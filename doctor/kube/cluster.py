@@ -12,6 +12,7 @@ from doctor.model.subject import HOST, MAIN
 
 IN_FLIGHT = timedelta(seconds=30)
 """A rollout or propagation younger than this is not yet a fault."""
+KARMADA_OBJECT_GROUPS = {f"{name}.karmada.io" for name in ("cluster", "config", "policy", "search", "work")}
 
 
 class _Group(msgspec.Struct):
@@ -29,7 +30,7 @@ class _Groups(msgspec.Struct):
 def distinct_targets(see: Evidence) -> list[Target]:
     """The Kubernetes targets, members aside. When the host's kubeconfig was given twice, it counts once."""
     main, host = see.targets.get(MAIN), see.targets.get(HOST)
-    is_twice = main and host and (main.server, main.identity) == (host.server, host.identity)
+    is_twice = main and host and not main.saved_groups and (main.server, main.identity) == (host.server, host.identity)
     return [t for t in see.targets.values() if t.is_api and not t.member and not (is_twice and t is host)]
 
 
@@ -55,6 +56,9 @@ async def api_groups(see: Evidence, where: str | Route) -> frozenset[str]:
 
 async def is_karmada(see: Evidence, cluster: str) -> bool:
     """Whether this is Karmada's own API, whose Deployments are templates that never have pods there."""
+    if (target := see.targets.get(cluster)) and target.saved_groups:
+        has_host = cluster == MAIN and HOST in see.targets
+        return has_host or not KARMADA_OBJECT_GROUPS.isdisjoint(target.saved_groups)
     return bool(await api_groups(see, cluster) & {"policy.karmada.io", "work.karmada.io"})
 
 

@@ -89,4 +89,7 @@ async def ready_addresses(see: Evidence, service: Service) -> list[str]:
         endpoints = await see.get(service.read_from, Endpoints, service.name, service.namespace)
         return [address.ip for subset in (endpoints.subsets if endpoints else ()) for address in subset.addresses]
     own = (s for s in slices if s.metadata.labels.get("kubernetes.io/service-name") == service.name)
-    return [ip for s in own for e in s.endpoints or () if e.conditions.ready is not False for ip in e.addresses]
+    ready = [ip for s in own for e in s.endpoints or () if e.conditions.ready is not False for ip in e.addresses]
+    if not ready:
+        await see.require_whole(service.read_from, EndpointSlice, service.namespace)
+    return ready

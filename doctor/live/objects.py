@@ -62,7 +62,7 @@ def collection_path(resource: Resource, namespace: str | None) -> str:
     return f"{root}/{_segment(resource.version)}{scope}/{_segment(resource.plural)}"
 
 
-def _redacted(raw: bytes | Raw, resource: Resource, redact: Redactor, metadata_only: bool = False) -> Raw:
+def redacted_object(raw: bytes | Raw, resource: Resource, redact: Redactor, metadata_only: bool = False) -> Raw:
     try:
         decoded = msgspec.json.decode(raw, type=dict[str, Any])
         msgspec.convert(decoded["metadata"], _Name)
@@ -78,7 +78,7 @@ async def get_object(api: Api, question: GetObject, redact: Redactor) -> Objects
     path = f"{collection_path(resource, question.namespace)}/{_segment(question.name)}"
     response = await api.request(question.route, path, headers=_JSON)
     if response.status == 200:
-        item = _redacted(response.body, resource, redact)
+        item = redacted_object(response.body, resource, redact)
         # It would be filed under its own name, and the one that was asked for would read as missing.
         if msgspec.json.decode(item, type=_Named).metadata.name != question.name:
             raise unavailable(FailureKind.GARBLED, f"get {resource} {question.name}: the answer is another object")
@@ -125,7 +125,7 @@ async def _all_pages(api: Api, question: ListObjects, redact: Redactor) -> list[
             page = msgspec.json.decode(response.body, type=_Page)
         except (ValueError, RecursionError):
             raise unavailable(FailureKind.GARBLED, f"list {resource}: the answer is not a Kubernetes list") from None
-        items += [_redacted(item, resource, redact, question.metadata_only) for item in page.items or ()]
+        items += [redacted_object(item, resource, redact, question.metadata_only) for item in page.items or ()]
         if not (token := page.metadata and page.metadata.continue_token):
             return items
         if token in tokens:
@@ -142,5 +142,8 @@ async def read_log(api: Api, question: PodLog) -> str:
     # The kubelet reports a log that was just rotated away as a successful one-line log.
     if response.status != 200 or response.body.startswith(b"unable to retrieve container logs"):
         raise refusal(response, f"log of {question.pod}")
-    lines = response.body[:LOG_BYTES].decode(errors="replace").splitlines()
-    return "\n".join(line[:LOG_LINE_LENGTH] for line in lines[-LOG_LINES:])
+    return log_tail(response.body[:LOG_BYTES].decode(errors="replace"))
+
+
+def log_tail(log: str) -> str:
+    return "\n".join(line[:LOG_LINE_LENGTH] for line in log.splitlines()[-LOG_LINES:])

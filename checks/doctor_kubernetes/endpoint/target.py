@@ -15,6 +15,8 @@ from doctor import (
 
 
 async def address_of(see: Evidence, target: Target) -> Address:
+    if target.saved_groups:
+        raise Unavailable(Failure(FailureKind.NOT_COLLECTED, "not collected: the server's address", target.cluster))
     if not target.address:
         raise Unavailable(Failure(FailureKind.KUBECONFIG, "the kubeconfig names no usable server", target.cluster))
     return target.address

@@ -1,0 +1,1 @@
+"""Replaces addresses and names in a recording, so that it still gives the same diagnosis."""

@@ -1,0 +1,121 @@
+"""Rewrites every string of a recording, questions and answers alike, so that each question still finds its answer."""
+
+import hmac
+import re
+import secrets
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from doctor.bundle.anonymize.addresses import Addresses
+from doctor.bundle.anonymize.discovery import DIGEST, Discovery
+from doctor.bundle.anonymize.pseudonyms import Pseudonyms, is_telling, misspellings
+from doctor.evidence.recording import Collection, Entry, Recording
+from doctor.evidence.scrub import REDACTED
+from doctor.evidence.target import Options, Target
+from doctor.model.errors import BadInput
+
+_PEM = re.compile(r"-----BEGIN [A-Z0-9 ]+-----(?s:.*?)(?:-----END [A-Z0-9 ]+-----|\Z)")
+_CONSTANT = re.compile(r"[A-Za-z_]+")
+_CONSTANT_FIELDS = {
+    *("question", "kind", "plural", "type", "reason", "status", "phase", "operator", "effect", "syncMode"),
+    *("verb", "verbs", "resources", "signature"),
+}
+_USER_KEYED = {"labels", "matchLabels", "annotations", "selector", "nodeSelector", "data", "described"}
+
+
+class _Document(msgspec.Struct):
+    """All of a recording that holds text."""
+
+    targets: list[Target]
+    options: Options
+    remarks: tuple[str, list[str], list[str]]
+    entries: list[Entry]
+    objects: list[tuple[Collection, list[Any]]]
+
+
+@dataclass(frozen=True)
+class Anonymized:
+    recording: Recording
+    names: int
+    addresses: int
+    kept: list[str]
+    """Names that were found, and are too generic to replace."""
+
+
+class _Rewriter:
+    def __init__(self, key: bytes, pseudonyms: Pseudonyms) -> None:
+        self._key, self._pseudonyms, self.addresses = key, pseudonyms, Addresses(key)
+        self._done: dict[str, str] = {}
+
+    def value(self, value: Any, field: str = "") -> Any:
+        """A member may be called `failed`, which must change neither a field's name nor a phase."""
+        if isinstance(value, str):
+            return value if field in _CONSTANT_FIELDS and _CONSTANT.fullmatch(value) else self._text(value)
+        if isinstance(value, list | tuple):
+            items = [self.value(item, field) for item in value]
+            # A question holds its selector as sorted pairs.
+            return sorted(items) if field == "labels" and all(isinstance(item, list) for item in items) else items
+        if isinstance(value, dict):
+            return {self._key_of(key, field): self.value(item, key) for key, item in value.items()}
+        return value
+
+    def _key_of(self, key: str, field: str) -> str:
+        return key if field not in _USER_KEYED and _CONSTANT.fullmatch(key) else self._text(key)
+
+    def _text(self, text: str) -> str:
+        if text not in self._done:
+            plain = DIGEST.sub(self._digest, _PEM.sub(REDACTED, text))
+            self._done[text] = self.addresses.replace_in(self._pseudonyms.replace_in(plain))
+        return self._done[text]
+
+    def _digest(self, match: re.Match[str]) -> str:
+        """A certificate's fingerprint can be looked up in public logs, which give its names."""
+        return hmac.digest(self._key, match[0].lower().encode(), "sha256").hex()
+
+
+def _as_document(recording: Recording) -> Any:
+    objects = [
+        (collection, [msgspec.json.decode(item) for item in items.values()])
+        for collection, items in recording.objects.items()
+    ]
+    remarks = recording.note, recording.flaws, recording.stored_credentials_used
+    targets, entries = list(recording.targets.values()), list(recording.entries.values())
+    return msgspec.to_builtins(_Document(targets, recording.options, remarks, entries, objects))
+
+
+def _as_recording(document: _Document, original: Recording) -> Recording:
+    note, flaws, used = document.remarks
+    recording = Recording(
+        original.observed_at,
+        {target.cluster: target for target in document.targets},
+        document.options,
+        stored_credentials_used=used,
+        note=note,
+        flaws=flaws,
+        anonymized=True,
+    )
+    for entry in document.entries:
+        recording.add_entry(entry)
+    for collection, items in document.objects:
+        recording.add_objects(collection, [Raw(msgspec.json.encode(item)) for item in items])
+    return recording
+
+
+def anonymize(recording: Recording, hide: Iterable[str] = (), key: bytes | None = None) -> Anonymized:
+    """`hide` adds names of the user's own. The key is thrown away, so nobody can map a pseudonym back."""
+    key = key or secrets.token_bytes(32)
+    try:
+        document, discovery = _as_document(recording), Discovery()
+        discovery.visit(document)
+        found = discovery.names() | {word.strip().lower() for word in hide}
+        names = set(filter(is_telling, found))
+        names |= misspellings(names, discovery.whole_values())
+        rewriter = _Rewriter(key, Pseudonyms(key, names, discovery.texts))
+        rewritten = _as_recording(msgspec.convert(rewriter.value(document), _Document), recording)
+    except RecursionError:
+        raise BadInput("an object is nested too deeply to be anonymized") from None
+    return Anonymized(rewritten, len(names), len(rewriter.addresses.replaced), sorted(filter(None, found - names)))

@@ -1,0 +1,1 @@
+"""Reads what people already have: saved `kubectl get` output and `kubectl cluster-info dump`."""

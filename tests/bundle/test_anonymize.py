@@ -1,0 +1,194 @@
+"""Anonymizing hides names and addresses, and keeps what a diagnosis rests on."""
+
+import json
+import re
+from ipaddress import ip_address, ip_network
+
+import msgspec
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from doctor import MAIN, Address, BadInput, Certificate, Handshake, PodLog, Route, Served, Target, nearest
+from doctor.bundle.anonymize.addresses import Addresses
+from doctor.bundle.anonymize.comparison import diagnosis
+from doctor.bundle.anonymize.rewrite import anonymize
+from doctor.bundle.read import read_bundle
+from doctor.bundle.write import write_bundle
+from doctor.engine.selection import Selection
+from doctor.kube.types import Node
+from doctor.live.loop import run_loop
+from doctor.session import Request, Session
+from doctor.testing import Replay
+from doctor_karmada.clusters import Cluster
+from fixtures.faults import all_scenarios
+from tests.support.bundles import FORMATS, RECORDINGS, invoke, unpack
+
+KEY = b"seeded"
+LAB_NAMES = re.compile(rb"(?<![a-z0-9])(?:member[123]|node1|lab\.invalid|192\.0\.2\.(?:10|2[123]))(?![a-z0-9])", re.I)
+LOG = PodLog(Route(MAIN), "ns", "pod", "c")
+
+
+def diagnosed(recording, command=None):
+    return run_loop(Session(Request(selection=Selection(command=command)), recording=recording).diagnose())
+
+
+def all_text(recording):
+    objects = [list(items.values()) for items in recording.objects.values()]
+    parts = [recording.targets, recording.options, list(recording.entries.values()), recording.stored_credentials_used]
+    return msgspec.json.encode([*parts, list(recording.objects), objects])
+
+
+@pytest.mark.parametrize("name", sorted(path.name.removesuffix(".tar.gz") for path in RECORDINGS.glob("*.tar.gz")))
+def test_an_anonymized_recording_gives_the_same_codes_and_causes(name):
+    original, command = read_bundle(RECORDINGS / f"{name}.tar.gz"), all_scenarios()[name].command
+    anonymized = anonymize(original, key=KEY).recording
+
+    assert diagnosis(diagnosed(anonymized, command)) == diagnosis(diagnosed(original, command))
+    assert not LAB_NAMES.findall(all_text(anonymized))
+
+
+def test_no_file_or_file_name_of_the_archive_holds_a_name(tmp_path):
+    sample = tmp_path / "member1.tar.gz"
+    sample.write_bytes((FORMATS / "bundle-1.tar.gz").read_bytes())
+    result = invoke("bundle", "--from", sample, "--anonymize", "--hide", "Bookworm", "-f", tmp_path / "b.tar.gz")
+    before, after = (b"\n".join(n.encode() + d for n, d in unpack(p).items()) for p in (sample, tmp_path / "b.tar.gz"))
+
+    for secret in b"member1", b"node1", b"bookworm", re.search(rb'"fingerprint": "(\w+)"', before)[1]:
+        assert (secret in before, secret in after) == (True, False)
+    for line in "same codes and causes", "Not recognised", "before you post", "too generic to replace":
+        assert line in result.stdout
+    assert "anonymized" in read_bundle(tmp_path / "b.tar.gz").label
+
+
+def test_the_user_is_told_when_the_diagnosis_changed(tmp_path):
+    path = tmp_path / "b.tar.gz"
+    result = invoke("bundle", "--from", FORMATS / "bundle-1.tar.gz", "--anonymize", "--hide", "v1", "-f", path)
+    assert "anonymizing changed the diagnosis: lost" in result.stdout
+    assert "changed the diagnosis" in read_bundle(path).flaws[0]
+
+
+@pytest.mark.parametrize("flags", [["--hide", "acme"], ["--anonymize", "--hide", "a"], ["--anonymize", "--hide", ""]])
+def test_a_name_that_would_not_be_hidden_is_refused(tmp_path, flags):
+    with pytest.raises(BadInput, match="--hide"):
+        invoke("bundle", "--from", FORMATS / "bundle-1.tar.gz", "-f", tmp_path / "b.tar.gz", *flags)
+
+
+def fleet_of(*members, log=""):
+    recorded = Replay()
+    recorded.put(MAIN, Cluster, *({"kind": "Cluster", "metadata": {"name": name}} for name in members))
+    recorded.answer(LOG, log)
+    return recorded
+
+
+def anonymized_log(log, *members):
+    return anonymize(fleet_of(*members, log=log).recording, key=KEY).recording.recall(LOG)
+
+
+@pytest.mark.parametrize(
+    ("line", "secret"),
+    [
+        ("sync karmada-es-berlin-7/web failed", "berlin"),
+        (r'{"msg":"a\nfrankfurt\u003e"}', "frankfurt"),
+        ("GET /x?labelSelector=name%3Dfrankfurt", "frankfurt"),
+        ("Add cache for cluster tokyo2", "tokyo"),
+        ("set $FRANKFURT_KUBECONFIG", "FRANKFURT"),
+        ("dial tcp: lookup vault.globex.wtf on 10.96.0.10:53", "globex"),
+        ("pulling registry.initech.com/shop/web:1", "initech"),
+        ("Get https://gateway.hooli:8443/x", "hooli"),
+        ("lookup etcd.karmada-system.svc.umbrella.k8s", "umbrella"),
+        (r"User \"alice\" cannot list", "alice"),
+        ("by bob.builder@wayne.org,", "builder"),
+        ("open /home/carol/.kube/config", "carol"),
+        (r"open C:\Users\dave\.kube\config", "dave"),
+        ("on ip-10-20-30-40.ec2.internal", "10-20-30-40"),
+        ("to 52.14.200.7.", "52.14.200.7"),
+        (r"x\n52.14.200.7:443", "52.14.200.7"),
+        ("[2a01:4f8:c17:b8f::2]:6443", "c17:b8f"),
+        ("from 2a01:4f8:c17:b8f::2: refused", "c17:b8f"),
+        ("addr:2a01:4f8:c17:b8f::2", "c17:b8f"),
+        ("peer ::ffff:52.14.200.7", "52.14.200.7"),
+        ("-----BEGIN CERTIFICATE-----\nMIIBszCC\n-----END CERTIFICATE-----", "MIIB"),
+        (r"ca: -----BEGIN CERTIFICATE-----\nMIIBszCC", "MIIB"),
+    ],
+)
+def test_names_and_addresses_are_found_in_free_text(line, secret):
+    assert secret not in anonymized_log(line, "frankfurt")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "2026-12-25T15:16:32.417395058Z I1225 15:16:32.417222 1 controller.go:82] v1.34.3 std::map",
+        "lookup karmada-webhook.karmada-system.svc.cluster.local on 127.0.0.1:53 from [::1]:80, 0.0.0.0/0",
+        'User "system:serviceaccount:shop:web" cannot get works.work.karmada.io at 169.254.169.254',
+        "k8s.io/client-go/tools/cache: frankfurter is not ready: connection refused",
+    ],
+)
+def test_text_that_names_nobody_stays(line):
+    assert anonymized_log(line, "frankfurt", "ready") == line
+
+
+def test_near_misses_stay_near_and_distinct():
+    recorded = fleet_of("frankfurt-1", "frankfurt-2", "singapore")
+    typed = ["frankfurt-1", "Frankfurt-1", "frankfurt1", "frankfrut-1", "singapor"]
+    recorded.put(MAIN, Node, {"metadata": {"name": "n"}, "spec": {"anything": typed}})
+    recorded.recording = anonymize(recorded.recording, key=KEY).recording
+    members = [member["metadata"]["name"] for member in recorded.objects(MAIN, Cluster)]
+    same, *slips = recorded.objects(MAIN, Node)[0]["spec"]["anything"]
+
+    assert not re.search(rb"rankf|ingap", all_text(recorded.recording))
+    assert same == members[0]
+    assert not {*slips} & {*members}
+    assert [nearest(slip, members, 1) for slip in slips] == [[members[0]]] * 3 + [[members[2]]]
+
+
+def test_a_member_named_like_a_field_or_a_phase_changes_neither():
+    recorded = fleet_of("pending", "replicas")
+    recorded.put(MAIN, Node, {"metadata": {"name": "n"}, "status": {"phase": "Pending", "replicas": 1}})
+    recorded.recording = anonymize(recorded.recording, key=KEY).recording
+    assert recorded.objects(MAIN, Node)[0]["status"] == {"phase": "Pending", "replicas": 1}
+    assert not {member["metadata"]["name"] for member in recorded.objects(MAIN, Cluster)} & {"pending", "replicas"}
+
+
+@pytest.mark.parametrize(
+    ("host", "is_covered"),
+    [("gate.eu.acme.com", True), ("a.gate.eu.acme.com", False), ("gate.eu.acne.com", False), ("52.1.2.3", True)],
+)
+def test_a_certificate_covers_what_it_covered(host, is_covered, tmp_path):
+    recorded, subject = Replay(), r"CN=Erin Example,O=Acme\, Widgets"
+    now, arn = recorded.recording.observed_at, "arn:aws:eks:eu-west-1:123456789012:cluster/payments"
+    leaf = Certificate("a" * 64, "b" * 64, subject, subject, now, now, dns_names=("*.eu.acme.com",))
+    leaf = msgspec.structs.replace(leaf, ip_addresses=("52.1.2.3",))
+    recorded.recording.targets[MAIN] = Target(cluster=MAIN, server=f"https://{host}", context=arn, user_name="frank")
+    recorded.answer(Handshake(Address(host, 443), host, MAIN), Served((leaf,)))
+    write_bundle(tmp_path / "b.tar.gz", anonymize(recorded.recording, key=KEY).recording, {})
+
+    recording = read_bundle(tmp_path / "b.tar.gz")
+    address = recording.targets[MAIN].address
+    assert recording.recall(Handshake(address, address.host, MAIN)).chain[0].covers(address.host) is is_covered
+    assert not re.search(rb"(?i)acme|erin|widgets|frank|payments|123456789012|52\.1\.2", all_text(recording))
+
+
+def test_each_bundle_has_pseudonyms_of_its_own():
+    recording = fleet_of("frankfurt", log="frankfurt").recording
+    assert len({anonymize(recording).recording.recall(LOG) for _ in range(4)}) > 1
+
+
+NETWORKS = ["10.0.0.0/8", "172.0.0.0/8", "192.168.0.0/15", "100.0.0.0/8", "0.0.0.0/0", "fc00::/6", "2001::/16", "::/0"]
+ADDRESSES = st.sampled_from(NETWORKS).flatmap(lambda network: st.ip_addresses(network=network))
+
+
+@given(ADDRESSES, st.binary(min_size=1, max_size=4), st.integers(0, 31))
+def test_an_address_keeps_its_class_and_its_distance_to_others(address, key, bit):
+    addresses, other = Addresses(key), type(address)(int(address) ^ 1 << bit)
+    new = addresses.of(address)
+    for quality in "version", "is_global", "is_private", "is_loopback", "is_link_local", "is_multicast":
+        assert getattr(new, quality) == getattr(address, quality)
+    assert (int(new) ^ int(addresses.of(other))).bit_length() == bit + 1
+
+
+def test_a_network_still_holds_its_addresses():
+    network, inside, outside = json.loads(anonymized_log('["10.244.0.0/16", "10.244.3.9", "10.245.3.9"]'))
+    assert network != "10.244.0.0/16"
+    assert [ip_address(address) in ip_network(network) for address in (inside, outside)] == [True, False]
