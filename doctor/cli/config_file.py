@@ -74,8 +74,11 @@ def read_config(path: Path) -> ConfigFile:
     version = next((value for key, value in document.items() if key.lower() == "version"), VERSION)
     if isinstance(version, int) and version > VERSION:
         raise BadInput(f"version {version} is newer than this release reads; upgrade fleet-doctor")
-    tidied = _tidied(document, inspect.type_info(ConfigFile), "")
-    return msgspec.convert(tidied, ConfigFile)
+    config = msgspec.convert(_tidied(document, inspect.type_info(ConfigFile), ""), ConfigFile)
+    for name, member in config.targets.members.items():
+        if member == Member():
+            raise BadInput(f"targets.members.{name} needs a kubeconfig or a context")
+    return config
 
 
 def _tidied(value: Any, shape: inspect.Type, key: str) -> Any:

@@ -4,7 +4,7 @@ import io
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from importlib import import_module
 from typing import TYPE_CHECKING, NoReturn
 
@@ -61,7 +61,8 @@ def run_with_progress(request: "Request", output: Output) -> Report:
 
     def diagnose() -> Report:
         nonlocal latest
-        with progress() as observer:
+        # What a plugin prints must not end up inside a JSON report.
+        with progress() as observer, redirect_stdout(sys.stderr):
             latest = Session(request, observer, catalog=catalog)
             return gate.judge(run_loop(latest.diagnose(collect=bool(output.record))))
 

@@ -52,7 +52,7 @@ def remarks(finding: Finding) -> list[str]:
 
 
 def reason(check: CheckResult) -> str:
-    return f"{check.reason} [{check.excuse}]" if check.excuse else check.reason
+    return f"{check.reason}; {check.excuse}" if check.excuse else check.reason
 
 
 def unchecked(report: Report) -> list[tuple[Status, str]]:

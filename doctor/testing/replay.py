@@ -12,6 +12,7 @@ from doctor.bundle.read import read_bundle
 from doctor.engine.check import Pack
 from doctor.engine.plugins import Catalog
 from doctor.engine.selection import Selection
+from doctor.evidence.failure import Failure
 from doctor.evidence.objects import ApiObject
 from doctor.evidence.questions import ListObjects, Objects, Question, Route
 from doctor.evidence.recording import Collection, Recording
@@ -61,6 +62,10 @@ class Replay:
 
     def delete(self, where: str | Route, kind: type[ApiObject], name: str) -> None:
         del self._stored(where, kind)[self._find(where, kind, name)]
+
+    def fail(self, where: str | Route, kind: type[ApiObject], failure: Failure, namespace: str | None = None) -> None:
+        """Makes the list of that kind fail."""
+        self.answer(ListObjects(Route(where) if isinstance(where, str) else where, kind.resource, namespace), failure)
 
     def run(self, *packs: Pack, only: Sequence[str] = (), command: str | None = None) -> Report:
         """Diagnoses it with these packs, or else with all that are installed."""

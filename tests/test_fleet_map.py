@@ -1,0 +1,39 @@
+from doctor import Cell, Row, Status, Subject, View
+from doctor.report.fleet_map import fleet_map
+from doctor.testing import Replay
+from tests.support.reports import RECORDINGS, finding, report_of, result
+
+
+def mapped(recording):
+    return fleet_map(Replay(RECORDINGS / f"{recording}.tar.gz").run(only=["endpoint-*", "pods-run"]))
+
+
+def test_a_filtered_port_breaks_only_the_hop_to_it():
+    fleet = mapped("endpoint-filtered")
+
+    assert [(hop.start, hop.end, hop.findings[0].code) for hop in fleet.broken_hops] == [
+        ("here", "karmada", "endpoint.filtered")
+    ]
+    assert fleet.host.hop.status == "pass"
+
+
+def test_a_broken_component_is_marked_in_the_host_and_breaks_no_hop():
+    fleet = mapped("two-faults")
+
+    assert [part.name for part in fleet.host.components if part.has_root_cause] == ["karmada-scheduler"]
+    assert (fleet.host.status, fleet.broken_hops) == ("fail", [])
+
+
+def test_a_member_is_reached_in_the_direction_of_its_mode_and_is_not_taken_for_the_host():
+    down = finding("down", subject=Subject("karmada", "cluster.karmada.io", "Cluster", None, "host"))
+    rows = [
+        Row("host", {"Mode": Cell("Pull"), "Ready": Cell("False", Status.FAIL, "down")}),
+        Row("paris", {"Mode": Cell("Push"), "Ready": Cell("True", Status.PASS), "Search": Cell("", Status.UNKNOWN)}),
+    ]
+    fleet = fleet_map(report_of(down, result("etcd"), views=[View("members", "", ["Member", "Mode", "Ready"], rows)]))
+
+    assert [(m.status, m.hop.start, m.hop.end, m.hop.status, m.hop.findings) for m in fleet.members] == [
+        ("fail", "host", "karmada", "fail", [down]),
+        ("unknown", "karmada", "paris", "pass", []),
+    ]
+    assert fleet.host.status == "pass"
