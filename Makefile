@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export LAB ?= $(HOME)/lab
 
-.PHONY: setup run test lint format bench lab-up lab-test lab-down
+.PHONY: setup run test lint format docs bench lab-up lab-test lab-down
 
 setup: .venv/installed
 
@@ -28,6 +28,9 @@ lint: setup
 format: setup
 	$(BIN)/ruff check --fix --quiet --exit-zero
 	$(BIN)/ruff format --quiet
+
+docs: setup
+	$(BIN)/python -m docs.generate
 
 bench: setup
 	$(BIN)/python -m benchmarks.explain_log
