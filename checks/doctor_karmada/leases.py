@@ -17,6 +17,7 @@ LEASE_STALE = Problem(
     "value, so the fleet looks healthy while nothing is done.",
     symptoms=[r"leader ?election lost", r"failed to renew lease\b ?(?P<lease>[\w-]+/[\w-]+)?"],
     confirm="check --host-kubeconfig {host_kubeconfig}",
+    settles=True,
 )
 
 _USUAL_DURATION = timedelta(seconds=15)

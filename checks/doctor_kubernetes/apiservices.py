@@ -34,6 +34,7 @@ UNAVAILABLE = Problem(
         r"stale GroupVersion discovery: (?P<api>[\w.-]+/\w+)",
         r"\b(?:ServiceNotFound|MissingEndpoints|FailedDiscoveryCheck)\b",
     ],
+    settles=True,
 )
 REQUESTS_FAIL = Problem(
     "apiservice.requests-fail",
@@ -42,6 +43,7 @@ REQUESTS_FAIL = Problem(
     "Real requests can fail all the same.",
     signatures=[r"error trying to reach service: "],
     confirm="check --host-kubeconfig {host_kubeconfig}",
+    settles=True,
 )
 
 

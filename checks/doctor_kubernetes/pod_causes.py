@@ -70,6 +70,7 @@ ROLLING_OUT = Problem(
     "pod.rolling-out",
     severity=Severity.INFO,
     why="A pod that has been starting for less than 30 seconds is not yet a fault.",
+    settles=True,
 )
 
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
