@@ -123,4 +123,5 @@ def render_html(report: Report) -> str:
         _checks(report),
     )
     head = tag("head", _HEAD, tag("title", f"fleet-doctor: {headline}"), tag("style", style))
-    return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
+    # ASCII, so that it is right whatever encoding a shell's redirection uses.
+    return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n".encode("ascii", "xmlcharrefreplace").decode()
