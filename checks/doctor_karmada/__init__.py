@@ -4,11 +4,12 @@ from doctor import Pack
 from doctor_karmada import advertised, aggregation, kubeconfig, leases, releases
 from doctor_karmada.clusters import SAFE_PATHS
 from doctor_karmada.install import applies, identify
+from doctor_karmada.members import pack as members
 
 pack = Pack(
     name="karmada",
-    modules=[kubeconfig, advertised, aggregation, releases, leases],
+    modules=[kubeconfig, advertised, aggregation, releases, leases, *members.MODULES],
     applies=applies,
     identify=identify,
-    safe_paths=SAFE_PATHS,
+    safe_paths=members.SAFE_PATHS | SAFE_PATHS,
 )

@@ -1,22 +1,27 @@
 """Which members there are, and the ways into one."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from contextlib import aclosing
 from typing import TypeVar
 from urllib.parse import quote
 
 from doctor import (
     MAIN,
+    Address,
     ApiObject,
     BadInput,
     Evidence,
     Failure,
     FailureKind,
+    Handshake,
     HttpAnswer,
     HttpGet,
     Link,
     Resource,
     Route,
+    Served,
+    StoredLogin,
     Unavailable,
     derived,
     kube,
@@ -25,11 +30,14 @@ from doctor import (
 from doctor.text import listing
 from doctor_karmada.clusters import Cluster
 from doctor_karmada.install import karmada_api
+from doctor_karmada.members.secrets import CA_BUNDLE, IMPERSONATOR_REF, SECRET_REF, TOKEN, login_of
 
 T = TypeVar("T")
 
 LOGIN_PATH = "/api"
 """Answers 200 to whoever is logged in, whatever their rights."""
+_LOGIN_FAULTS = ("member.secret-*", "member.token-expired", "member.token-rejected", "member.token-malformed")
+_OF_THE_MEMBER = (FailureKind.NOT_SERVED, FailureKind.TOO_LARGE, FailureKind.TIMEOUT)
 
 
 class Namespace(ApiObject):
@@ -70,9 +78,45 @@ def given_route(see: Evidence, member: Cluster) -> Route | None:
     return Route(member.inside) if member.inside in see.targets else None
 
 
+async def presented(see: Evidence, member: Cluster) -> Served | Failure:
+    """What `spec.apiEndpoint` shows to this machine, which need not be what it shows to Karmada."""
+    address = Address.parse(member.spec.api_endpoint)
+    if not (address and member.spec.api_endpoint.startswith("https://")):
+        return Failure(FailureKind.NOT_DIALLED, "it has no https address", member.inside)
+    return await see.attempt(Handshake(address, address.host, MAIN))
+
+
+async def stored_route(see: Evidence, member: Cluster) -> Route | Failure:
+    """With the token of `spec.secretRef`. The live source verifies the server again before it sends the token."""
+
+    def closed(detail: str, kind: FailureKind = FailureKind.NOT_DIALLED) -> Failure:
+        return Failure(kind, detail, member.inside)
+
+    if not see.options.stored_credentials:
+        return closed("--no-stored-credentials forbids it")
+    login = await see.optional(login_of(see, member))
+    if not (login and login.reference and login.authorities):
+        return closed("no token with a CA beside it can be read")
+    served, _ = await asyncio.gather(presented(see, member), knock(see, proxy_route(member)))
+    if isinstance(served, Failure):
+        return closed(f"from here, {served}", served.kind)
+    if "no answer" in served.error:
+        return closed(f"from here, {served.error}", FailureKind.TIMEOUT)
+    if not await kube.anchor(see, served.chain, login.authorities):
+        return closed(f"the CA in {login} does not vouch for the server", FailureKind.UNVERIFIED)
+    stored = StoredLogin(
+        MAIN, login.reference.namespace, login.reference.name, TOKEN, CA_BUNDLE, member.spec.api_endpoint
+    )
+    return Route(member.inside, "stored", login=stored)
+
+
 async def knock(see: Evidence, route: Route) -> HttpAnswer | Failure:
     """The one request that tells whether a route leads into its member."""
     return await see.attempt(HttpGet(route, LOGIN_PATH))
+
+
+def is_api_answer(answer: HttpAnswer) -> bool:
+    return answer.status == 200 and '"versions"' in (answer.body or '"versions"') and "html" not in answer.content_type
 
 
 async def why_closed(see: Evidence, member: Cluster, route: Route) -> Failure | None:
@@ -80,38 +124,60 @@ async def why_closed(see: Evidence, member: Cluster, route: Route) -> Failure | 
     answer = await knock(see, route)
     if isinstance(answer, Failure):
         return answer
-    if answer.status != 200:
+    if not is_api_answer(answer):
         detail = f"HTTP {answer.status}: {kube.status_message(answer)}"
         return Failure(FailureKind.HTTP, detail, member.inside, status=answer.status)
-    if route == given_route(see, member) and (found := await identity_of(see, route)) not in (None, member.spec.id):
+    if route == given_route(see, member) and (found := await given_stranger(see, member)):
         detail = f"its kubeconfig leads to cluster {found}, not to {member.spec.id}"
-        return Failure(FailureKind.KUBECONFIG, detail, member.inside) if member.spec.id else None
+        return Failure(FailureKind.KUBECONFIG, detail, member.inside)
     return None
 
 
-async def identity_of(see: Evidence, route: Route) -> str | None:
+async def identity_of(see: Evidence, where: str | Route) -> str | None:
     """What Karmada calls a cluster's ID."""
-    namespace = await see.optional(see.get(route, Namespace, "kube-system"))
+    namespace = await see.optional(see.get(where, Namespace, "kube-system"))
     return namespace.metadata.uid if namespace else None
 
 
+async def given_stranger(see: Evidence, member: Cluster) -> str | None:
+    """The ID of the cluster behind --member, when that is not this member."""
+    route = given_route(see, member)
+    found = await identity_of(see, route) if route and member.spec.id else None
+    return None if found in (None, member.spec.id) or found == await identity_of(see, proxy_route(member)) else found
+
+
+async def _routes(see: Evidence, member: Cluster) -> AsyncGenerator[tuple[str, Route | Failure], None]:
+    """Each route in turn, or why it is closed. All are probed at once, so a dead member costs one timeout."""
+    given = given_route(see, member)
+    probes = [asyncio.create_task(knock(see, given))] if given else []
+    handshakes = [asyncio.create_task(presented(see, member))] if see.options.stored_credentials else []
+    try:
+        for route in filter(None, (proxy_route(member), given)):
+            yield route.name, await why_closed(see, member, route) or route
+        stored = await stored_route(see, member)
+        yield "stored token", stored if isinstance(stored, Failure) else await why_closed(see, member, stored) or stored
+    finally:
+        for task in *probes, *handshakes:
+            task.cancel()
+
+
 async def read_inside(see: Evidence, member: Cluster, read: Callable[[Route], Awaitable[T]]) -> T:
-    """What `read` returns on the first route that lets it: Karmada's proxy, then a given kubeconfig."""
-    routes = [route for route in (proxy_route(member), given_route(see, member)) if route]
-    # Together, so that a dead member costs one timeout.
-    closed = await asyncio.gather(*(why_closed(see, member, route) for route in routes))
-    failures = []
-    for route, failure in zip(routes, closed, strict=True):
-        try:
-            if not failure:
-                return await read(route)
-        except Unavailable as error:
-            failure = error.failure
-        failures.append((route, failure))
-    reasons = "; ".join(f"{route.name}: {failure}" for route, failure in failures)
+    """What `read` returns on the first route that lets it: Karmada's proxy, a given kubeconfig, the stored token."""
+    failures: dict[str, Failure] = {}
+    async with aclosing(_routes(see, member)) as routes:
+        async for name, route in routes:
+            try:
+                if isinstance(route, Route):
+                    return await read(route)
+                failures[name] = route
+            except Unavailable as error:
+                failures[name] = error.failure
+                # The member itself has answered, and would say the same on any route.
+                if error.failure.kind in _OF_THE_MEMBER:
+                    raise
+    reasons = "; ".join(f"{name}: {failure}" for name, failure in failures.items())
     hint = "" if given_route(see, member) else f". Give --member {member.name}=KUBECONFIG"
-    kind = failures[0][1].kind
-    raise Unavailable(Failure(kind, f"{member.name} cannot be read ({reasons}){hint}", member.inside))
+    raise Unavailable(Failure(failures["proxy"].kind, f"{member.name} cannot be read ({reasons}){hint}", member.inside))
 
 
 async def best_route(see: Evidence, member: Cluster) -> Route:
@@ -123,14 +189,35 @@ async def best_route(see: Evidence, member: Cluster) -> Route:
     return await read_inside(see, member, itself)
 
 
+def _links(member: Cluster, codes: Iterable[str], discriminator: str | None = None) -> list[Link]:
+    return [Link(code, member.subject, discriminator) for code in codes]
+
+
+def dial_links(member: Cluster) -> list[Link]:
+    """Whatever keeps Karmada from a verified connection to this member."""
+    return _links(member, ("member.endpoint-*", "member.proxy-url-fails", "member.ca-mismatch"))
+
+
+def login_links(member: Cluster) -> list[Link]:
+    """Whatever keeps Karmada from logging in to this member with `spec.secretRef`."""
+    own = _links(member, _LOGIN_FAULTS, SECRET_REF)
+    return [*dial_links(member), *own, *_links(member, ["search.member-has-no-credentials"])]
+
+
 def cut_off_links(member: Cluster) -> list[Link]:
     """For `explained_by`: whatever keeps Karmada from managing this member."""
-    return [Link(code, member.subject) for code in ("member.not-ready", "member.not-managed")]
+    if member.is_pull:
+        return _links(member, ("member.not-ready", "member.agent-silent"))
+    return [*login_links(member), *_links(member, ("member.not-ready", "member.rights-lost"))]
 
 
 def proxy_links(member: Cluster) -> list[Link]:
     """For `explained_by`: whatever breaks the cluster proxy to this member for every caller."""
-    return [Link("member.proxy-fails", member.subject)]
+    return [
+        *dial_links(member),
+        *_links(member, _LOGIN_FAULTS, IMPERSONATOR_REF),
+        *_links(member, ("member.proxy-fails", "member.tls-too-old")),
+    ]
 
 
 def missing_api_links(member: Cluster) -> list[Link]:

@@ -1,0 +1,44 @@
+"""The karmada-agent of a Pull member, where it runs as a Deployment of that member."""
+
+from dataclasses import dataclass
+
+from doctor import Evidence, Fix, Route, kube
+from doctor.kube import Component, StoredFile
+from doctor.kube.types import Deployment, Secret
+from doctor_karmada.clusters import Cluster
+from doctor_karmada.members.routes import read_inside
+
+
+@dataclass(eq=False)
+class Agent:
+    component: Component
+    route: Route
+
+    async def kubeconfig(self, see: Evidence) -> StoredFile | None:
+        """The one with which it logs in to Karmada."""
+        sources, path = kube.sources_at(self.component, self.component.flags.get("karmada-kubeconfig", ""))
+        for source in sources:
+            if source.kind is Secret and (key := source.key_at(path)):
+                secret = await see.get(self.route, Secret, source.name, self.component.namespace)
+                if secret and key in secret.described:
+                    return StoredFile(secret, key)
+        return None
+
+    def flag_fix(self, see: Evidence, name: str, value: str, text: str) -> Fix:
+        return kube.template_fix(see, self.component, text, kube.set_flag(see, self.component, name, value))
+
+
+async def find_agent(see: Evidence, member: Cluster) -> Agent | None:
+    """Raises Unavailable when the member cannot be read."""
+
+    async def search(route: Route) -> Agent | None:
+        # The usual namespace first, which spares a large member the list of all its Deployments.
+        for namespace in "karmada-system", None:
+            for deployment in await see.list(route, Deployment, namespace):
+                component = Component(deployment)
+                is_agent = component.spec.containers and component.program == "karmada-agent"
+                if is_agent and component.flags.get("cluster-name") == member.name:
+                    return Agent(component, route)
+        return None
+
+    return await read_inside(see, member, search)

@@ -1,0 +1,197 @@
+"""The certificate with which an agent logs in to Karmada, and the requests for one."""
+
+from collections.abc import AsyncIterator
+from datetime import timedelta
+
+from msgspec import field
+
+from doctor import (
+    MAIN,
+    ApiObject,
+    Certificate,
+    Conditions,
+    Evidence,
+    Fields,
+    Finding,
+    Fix,
+    Problem,
+    Resource,
+    Severity,
+    Skip,
+    Unavailable,
+    check,
+    kube,
+)
+from doctor.kube import StoredFile
+from doctor.kube.secret_commands import DECODE, encode, fetch, into, store
+from doctor.shell import Shell, all_of, command, concat, output_of, pipeline
+from doctor.text import duration, timestamp
+from doctor_karmada.clusters import Cluster
+from doctor_karmada.install import karmada_api
+from doctor_karmada.members.agent import Agent, find_agent
+from doctor_karmada.members.commands import file_name
+from doctor_karmada.members.heartbeat import pull_members
+from doctor_karmada.members.readiness import controller_links
+
+EXPIRED = Problem(
+    "member.agent-certificate-expired",
+    severity=Severity.FAIL,
+    why="karmadactl register issues the agent a certificate for a year. The agent renews it only with the controller "
+    "certRotation, which is off by default, and cannot once it has expired.",
+)
+EXPIRING = Problem("member.agent-certificate-expiring", severity=Severity.WARN, why=EXPIRED.why)
+REQUEST_PENDING = Problem(
+    "member.agent-csr-pending",
+    severity=Severity.WARN,
+    why="Registering and rotating wait for a CertificateSigningRequest. karmada-controller-manager approves it when "
+    "the bindings system:karmada:agent-autoapprove-* allow, and Karmada's kube-controller-manager signs it.",
+)
+
+_USER, _GROUP = "system:karmada:agent:", "system:karmada:agents"
+_GENERATOR = f"{_USER}rbac-generator"
+
+
+class RequestSpec(Fields):
+    username: str = ""
+    groups: list[str] = []
+
+
+class RequestStatus(Conditions):
+    certificate: str = ""
+
+
+class CertificateSigningRequest(ApiObject):
+    resource = Resource("certificates.k8s.io", "v1", "certificatesigningrequests", "CertificateSigningRequest")
+    spec: RequestSpec = field(default_factory=RequestSpec)
+    status: RequestStatus = field(default_factory=RequestStatus)
+
+    @property
+    def member(self) -> str:
+        """Requests are named after their member, with five random letters added."""
+        if self.spec.username.startswith(_USER) and self.spec.username != _GENERATOR:
+            return self.spec.username.removeprefix(_USER)
+        return self.name.removeprefix("agent-rbac-generator-").rpartition("-")[0]
+
+    @property
+    def is_for_an_agent(self) -> bool:
+        is_bootstrap = any(group.startswith("system:bootstrappers:karmada") for group in self.spec.groups)
+        return is_bootstrap or self.spec.username.startswith((_USER, "system:node:"))
+
+
+@check(for_each=pull_members)
+async def agent_certificate_is_valid(member: Cluster, see: Evidence) -> AsyncIterator[Finding]:
+    """The certificate with which each agent logs in to Karmada is not about to expire."""
+    try:
+        agent = await find_agent(see, member)
+    except Unavailable as error:
+        if member.inside in see.targets:
+            raise
+        raise Skip(f"the certificate is kept in the member: {error}") from None
+    file = agent and await agent.kubeconfig(see)
+    if not (agent and file and file.chain):
+        raise Skip("no Deployment in the member runs its agent with a certificate from a Secret")
+    leaf = file.chain[0]
+    left, notice = leaf.not_after - see.now, timedelta(days=see.options.expiry_warning_days)
+    rotates = "certRotation" in agent.component.flags.get("controllers", "").split(",")
+    # Rotation begins when a fifth of the life is left, so until well after that nothing is amiss.
+    if left > (min(notice, (leaf.not_after - leaf.not_before) / 10) if rotates else notice):
+        return
+    is_over = left <= timedelta()
+    when = f"expired {duration(left)} ago" if is_over else f"expires in {duration(left)}"
+    yield (EXPIRED if is_over else EXPIRING).found(
+        member,
+        f"The certificate of the agent in {member.name}, in {file.subject}, {when}",
+        evidence=[
+            file.quote(f"{leaf.subject}, until {timestamp(leaf.not_after)}"),
+            agent.component.quote_flag("controllers"),
+        ],
+        fix=_renew(see, member, agent, file, leaf),
+    )
+
+
+def _renew(see: Evidence, member: Cluster, agent: Agent, file: StoredFile, old: Certificate) -> Fix:
+    kubeconfig = file.content.kubeconfig
+    # The member wrote this certificate. Signing whatever subject it claims would let it choose its own rights.
+    if not kubeconfig or (old.common_name, old.organizations) != (_USER + member.name, (_GROUP,)):
+        return Fix(f"Its subject is not one that karmadactl register issues. Put a new kubeconfig in {file.subject}.")
+    name = file_name(see, member.name, "agent")
+    backup, config, key, request, certificate = (f"./{name}/{part}" for part in ("old", "new", "key", "csr", "crt"))
+    spec = {"signerName": "kubernetes.io/kube-apiserver-client", "usages": ["client auth", "digital signature"]}
+    resource = CertificateSigningRequest.resource
+    manifest = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": {"name": name}}
+    before, _, after = kube.compact({**manifest, "spec": {**spec, "request": "\0"}}).partition(r"\u0000")
+    new_key = ("-newkey", "rsa:2048", "-nodes", "-keyout", key, "-out", request)
+    login = (f"--client-certificate={certificate}", f"--client-key={key}", "--embed-certs")
+    steps: list[Shell] = [
+        all_of(
+            command("mkdir", "-m", "700", f"./{name}"), into(fetch(see, file), backup), command("cp", backup, config)
+        ),
+        command("openssl", "req", "-new", *new_key, "-subj", f"/O={_GROUP}/CN={_USER}{member.name}"),
+        pipeline(
+            command("printf", "%s", concat(before, output_of(encode(request)), after)),
+            see.kubectl(MAIN, "create", "-f", "-"),
+        ),
+        see.kubectl(MAIN, "certificate", "approve", name),
+        see.kubectl(MAIN, "wait", "--for=jsonpath={.status.certificate}", f"csr/{name}"),
+        into(
+            pipeline(see.kubectl(MAIN, "get", f"csr/{name}", "-o", "jsonpath={.status.certificate}"), DECODE),
+            certificate,
+        ),
+        all_of(
+            command("kubectl", "--kubeconfig", config, "config", "set-credentials", *login, "--", kubeconfig.user_name),
+            store(see, file.holder, file.key, encode(config)),
+        ),
+        *kube.restart(see, agent.component),
+    ]
+    return Fix(
+        f"Have Karmada sign a new one, and restart the agent. ./{name} keeps the old kubeconfig and the new key: "
+        "delete it afterwards. With `--controllers=*,certRotation` the agent renews it by itself from then on.",
+        list(steps),
+    )
+
+
+@check
+async def agent_requests_are_answered(see: Evidence) -> AsyncIterator[Finding]:
+    """No agent is left waiting for a certificate."""
+    karmada = await karmada_api(see)
+    requests = [request for request in await see.list(karmada, CertificateSigningRequest) if request.is_for_an_agent]
+    now = await kube.cluster_time(see, karmada)
+    # A member that tries again leaves its earlier requests behind.
+    latest = {r.member: r for r in sorted(requests, key=lambda request: request.metadata.creation_timestamp or now)}
+    for name, request in latest.items():
+        status, age = request.status, now - (request.metadata.creation_timestamp or now)
+        is_wanted = not see.options.clusters or name in see.options.clusters
+        if status.certificate or status.is_true("Denied") or age < kube.IN_FLIGHT or not is_wanted:
+            continue
+        is_approved = status.is_true("Approved")
+        yield REQUEST_PENDING.found(
+            request,
+            f"{request.subject}, for {name}, has not been {'signed' if is_approved else 'approved'} in {duration(age)}",
+            evidence=[
+                request.quote("spec.username", request.spec.username),
+                request.quote("status", status.condition("Failed") or status.condition("Approved")),
+            ],
+            fix=Fix(
+                "Karmada's kube-controller-manager must run csrsigning, with --cluster-signing-cert-file and its key."
+            )
+            if is_approved
+            else _approve(see, request),
+            explained_by=await controller_links(
+                see, "kube-controller-manager" if is_approved else "karmada-controller-manager"
+            ),
+        )
+
+
+def _approve(see: Evidence, request: CertificateSigningRequest) -> Fix:
+    read = kube.kubectl_on(see, request, "get", "-o", "jsonpath={.spec.request}")
+    subject = pipeline(read, DECODE, command("openssl", "req", "-noout", "-subject", "-nameopt", "RFC2253"))
+    text = "Restore the bindings system:karmada:agent-autoapprove-*, so that the next one need not wait. "
+    if request.spec.username != _USER + request.member or request.spec.username == _GENERATOR:
+        return Fix(
+            f"{text}Approving grants whatever it asks for, so see that first, and be sure who sent it.", [subject]
+        )
+    is_own = pipeline(subject, command("grep", "-qxF", f"subject=CN={request.spec.username},O={_GROUP}"))
+    return Fix(
+        f"{text}This approves it only if the agent asks for no more than the identity that it has.",
+        [all_of(is_own, see.kubectl(MAIN, "certificate", "approve", "--", request.name))],
+    )

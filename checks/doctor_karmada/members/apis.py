@@ -1,0 +1,143 @@
+"""Broken APIServices inside a member, and what they cost."""
+
+import re
+
+from doctor import HOST, Evidence, Finding, Fix, Link, Problem, Quote, Severity, Skip, check, kube
+from doctor.kube.types import APIService
+from doctor.text import count, listing
+from doctor_karmada.clusters import Cluster
+from doctor_karmada.members.bindings import Binding, all_bindings
+from doctor_karmada.members.commands import back_up, kubectl_inside
+from doctor_karmada.members.routes import identity_of, login_links, members, read_inside
+from doctor_karmada.members.table import Verdicts, in_column
+from doctor_karmada.members.vantage import controller_log
+
+INCOMPLETE = Problem(
+    "member.apis-incomplete",
+    severity=Severity.WARN,
+    why="Karmada lists a member's APIs by discovery. Those that do not answer drop out of status.apiEnablements, and "
+    "the scheduler passes the member over for them. Karmada 1.2 loses the whole list, and 1.1 Ready too.",
+    signatures=[r"might collect partial APIEnablements", r"collected empty APIEnablements"],
+)
+UNAVAILABLE = Problem(
+    "member.apiservice-unavailable",
+    severity=Severity.WARN,
+    why="One APIService without a working server makes the member's discovery partial, and hangs its namespaces in "
+    "deletion. Karmada's condition does not say which it is.",
+    signatures=[r"(?:Collected partial number of APIs|Maybe get partial).*unable to retrieve the complete list"],
+)
+KARMADAS_OWN = Problem(
+    "member.karmada-apiservice",
+    severity=Severity.WARN,
+    why="Karmada's APIServices belong in Karmada's own API. In a member they have no server and never will.",
+)
+
+ALWAYS_READ_UP_TO = 50
+"""In a larger fleet, Karmada's word that a member's discovery is complete saves the look inside."""
+
+
+@check(for_each=members)
+@in_column("APIs")
+async def member_apis_are_complete(member: Cluster, see: Evidence) -> Verdicts:
+    """Every APIService in each member answers, so that Karmada knows all its APIs."""
+    condition = member.status.condition("CompleteAPIEnablements")
+    # Karmada leaves the condition as it was while the member is not Ready.
+    is_complete = member.is_ready and condition and condition.status == "True"
+    is_partial = member.is_ready and (condition.status == "False" if condition else not member.status.api_enablements)
+    apis = None
+    if not is_complete or len(await members(see)) <= ALWAYS_READ_UP_TO:
+        read = read_inside(see, member, lambda route: see.list(route, APIService))
+        apis = await (see.optional(read) if is_complete or is_partial or member.is_pull else read)
+    if apis is None and not (is_complete or is_partial):
+        raise Skip("Karmada has no current word on them, and this Pull member cannot be read")
+    broken = [api for api in apis or () if api.spec.service and not api.status.is_true("Available")]
+    findings = [await _broken(see, member, api) for api in broken]
+    for finding in findings:
+        yield finding
+    if is_partial:
+        yield await _incomplete(see, member, findings, is_readable=apis is not None)
+    yield "partial" if findings or is_partial else "complete"
+
+
+async def _filtered_bindings(see: Evidence, member: Cluster, api_version: str) -> list[Binding]:
+    return [
+        binding
+        for binding in await see.optional(all_bindings(see)) or ()
+        if binding.spec.resource.api_version == api_version or not member.status.api_enablements
+        if binding.is_waiting_for_api_in(member)
+    ]
+
+
+async def _broken(see: Evidence, member: Cluster, api: APIService) -> Finding:
+    assert api.spec.service
+    available, kubectl = api.status.condition("Available"), await kubectl_inside(see, member)
+    service = f"{api.spec.service.namespace}/{api.spec.service.name}"
+    delete = [back_up(see, kubectl, api), kubectl("delete", f"apiservice/{api.name}")]
+    is_gone = available is not None and available.reason == "ServiceNotFound"
+    problem, summary = UNAVAILABLE, f"{api.subject} in {member.name} is not available"
+    summary += f": {available.reason}" if available else ""
+    if api.spec.group.endswith(".karmada.io"):
+        problem, summary = KARMADAS_OWN, f"Karmada's APIService {api.name} was applied to {member.name}"
+        fix = Fix("Delete it from the member; there is nothing to repair. Karmada's own is not touched.", [*delete])
+    elif is_gone:
+        fix = Fix(
+            f"Service {service} is gone. Install its server again or, if that was removed for good, delete this.",
+            [*delete],
+        )
+    else:
+        look = kubectl("-n", api.spec.service.namespace, "get", "pods,endpointslices", "-o", "wide")
+        fix = Fix(f"Get the pods behind Service {service} ready, and reachable from the member's API server.", [look])
+    if api.metadata.labels.get("karmada.io/managed") == "true":
+        fix = Fix(f"{fix.text} Karmada propagated it and would put it back, so take it out of its policy.")
+    filtered = await _filtered_bindings(see, member, f"{api.spec.group}/{api.spec.version}")
+    since = (available and available.last_transition_time) or api.metadata.creation_timestamp
+    is_starting = problem is UNAVAILABLE and not is_gone and since and see.now - since < kube.IN_FLIGHT
+    is_host = HOST in see.targets and member.spec.id == await identity_of(see, HOST)
+    if filtered:
+        summary += f", which keeps {count(len(filtered), 'binding')} out of it"
+    return problem.found(
+        api,
+        summary,
+        evidence=[
+            api.quote("status", available),
+            *(binding.quote("status", binding.status.condition("Scheduled")) for binding in filtered[:3]),
+        ],
+        fix=fix,
+        severity=Severity.FAIL if filtered else Severity.INFO if is_starting else None,
+        # The host's own APIServices are examined as such, and further.
+        explained_by=[Link("*", APIService.named(HOST, api.name))] if is_host else [],
+        explains=[INCOMPLETE.on(member), *([Link("member.not-ready", member.subject)] if _fails_ready(member) else [])],
+    )
+
+
+def _fails_ready(member: Cluster) -> bool:
+    return bool(member.readiness and re.search("server APIs|APIs installed", member.readiness.message))
+
+
+async def _incomplete(see: Evidence, member: Cluster, causes: list[Finding], is_readable: bool) -> Finding:
+    condition = member.status.condition("CompleteAPIEnablements")
+    evidence = [member.quote("status", condition) if condition else member.quote("status.apiEnablements", None)]
+    named = re.compile(rf"server APIs: (.*)\b{re.escape(member.name)}(?![\w-])")
+    lines = [(line, found) for line in await controller_log(see) if (found := named.search(line.text))][-1:]
+    evidence += [line.quote() for line, _ in lines]
+    lost = [api for _, found in lines for api in re.findall(r"([\w.-]+/v\w+): ", found[1])]
+    if is_readable and not causes:
+        evidence.append(Quote("APIServices", member.inside, "all are Available"))
+        advice = "If one has just recovered, this clears in 10 seconds. Otherwise `doctor check` with the member's "
+        advice += "kubeconfig finds one that says Available and fails all the same."
+    else:
+        advice = f"Find the APIService that is not Available: give --member {member.name}=KUBECONFIG."
+    joined = member.metadata.creation_timestamp
+    is_in_flight = (
+        all(c.severity is Severity.INFO for c in causes) if causes else joined and see.now - joined < kube.IN_FLIGHT
+    )
+    is_empty = not member.status.api_enablements
+    return INCOMPLETE.found(
+        member,
+        f"Karmada knows {'none' if is_empty else 'only some'} of the APIs of {member.name}"
+        + (f": not {listing(lost)}" if lost else ""),
+        evidence=evidence,
+        fix=Fix("It clears 10 seconds after the APIService is mended or deleted." if causes else advice),
+        severity=Severity.INFO if is_in_flight else Severity.FAIL if is_empty else None,
+        explained_by=[] if member.is_pull or causes else login_links(member),
+    )

@@ -1,0 +1,261 @@
+"""Whether Karmada holds logins to each member, and whether they work."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from doctor import (
+    MAIN,
+    Evidence,
+    Failure,
+    Finding,
+    Fix,
+    Link,
+    Outage,
+    Problem,
+    Quote,
+    Severity,
+    Skip,
+    Unavailable,
+    check,
+)
+from doctor.kube.types import Node
+from doctor.text import duration, listing, timestamp
+from doctor_karmada.clusters import Cluster, SecretReference
+from doctor_karmada.members.agent import find_agent
+from doctor_karmada.members.commands import patch_spec
+from doctor_karmada.members.credential_fixes import issue_tokens, restore_rights, store_authority
+from doctor_karmada.members.endpoints import path_fault
+from doctor_karmada.members.routes import members
+from doctor_karmada.members.secrets import (
+    CA_BUNDLE,
+    IMPERSONATOR_REF,
+    NAMESPACE,
+    SECRET_REF,
+    TOKEN,
+    Login,
+    gravity,
+    is_dialled,
+    login_of,
+    read_secret,
+)
+from doctor_karmada.members.serving import CA_MISMATCH
+from doctor_karmada.members.table import Verdicts, in_column
+from doctor_karmada.members.tokens import Trial, try_token
+from doctor_karmada.members.vantage import Sign, through_proxy
+
+_TWO_SECRETS = (
+    "Karmada's controllers and search log in with the Secret of spec.secretRef. The cluster proxy takes its CA from "
+    "that, and its token from the Secret of spec.impersonatorSecretRef."
+)
+
+NO_REFERENCE = Problem(
+    "member.secret-ref-missing",
+    severity=Severity.FAIL,
+    why=f"{_TWO_SECRETS} An agent stores only those that its --report-secrets names.",
+    signatures=[r"the impersonatorSecretRef of cluster (?P<cluster>\S+) is nil"],
+)
+NO_SECRET = Problem(
+    "member.secret-missing",
+    severity=Severity.FAIL,
+    why=f"{_TWO_SECRETS} Nothing checks that they exist.",
+    signatures=[r'failed to create a ClusterClient: [Ss]ecrets? "\S+" not found'],
+)
+NO_KEY = Problem(
+    "member.secret-key-missing",
+    severity=Severity.FAIL,
+    why=f"{_TWO_SECRETS} The keys must be called token and caBundle; a member's own token Secret says ca.crt.",
+    signatures=[
+        r"the secret for cluster (?P<cluster>\S+) is missing (?:a non-empty value|the CA data key)",
+        r"the impresonate token of cluster (?P<cluster>\S+) is empty",
+    ],
+)
+ANOTHER_MEMBERS = Problem(
+    "member.secret-of-another-member",
+    severity=Severity.FAIL,
+    why="The Secret was made for another member. Besides a copied manifest, the cause may be an agent that edited "
+    "its own Cluster to be sent another member's token.",
+)
+EXPIRED = Problem(
+    "member.token-expired",
+    severity=Severity.FAIL,
+    why="Karmada never renews a stored token. Joining stores one that lasts; `kubectl create token` makes one that "
+    "does not.",
+)
+EXPIRING = Problem("member.token-expiring", severity=Severity.WARN, why=EXPIRED.why)
+MALFORMED = Problem(
+    "member.token-malformed",
+    severity=Severity.FAIL,
+    why="The token goes into a header byte for byte. `echo TOKEN | base64` adds a line break, which no header holds.",
+    signatures=[r'invalid header field value.* for (?:key )?"?Authorization'],
+)
+REJECTED = Problem(
+    "member.token-rejected",
+    severity=Severity.FAIL,
+    why="A token dies with its ServiceAccount, with its token Secret in the member, and with the member's signing "
+    'key. Karmada reports the 401 as "cluster is not reachable".',
+    signatures=[r"Failed to do cluster health check.*(?:provide credentials|Unauthorized)"],
+)
+RIGHTS_LOST = Problem(
+    "member.rights-lost",
+    severity=Severity.FAIL,
+    why="Ready only shows that /readyz answers, which it does to anyone. Without rights nothing is applied, collected "
+    "or searched, while the Cluster stays Ready.",
+    signatures=[r'User "system:serviceaccount:\S+:karmada-(?!impersonator)(?P<cluster>\S+)" cannot \w+ resource'],
+)
+
+
+@dataclass
+class _Flaw:
+    login: Login
+    problem: Problem
+    summary: str
+    evidence: Sequence[Quote]
+    keys: Sequence[str] = (TOKEN,)
+    """Those that need a new value."""
+
+
+@check(for_each=members)
+@in_column("credentials")
+async def credentials_work(member: Cluster, see: Evidence) -> Verdicts:
+    """Karmada has its two Secrets for each member, and the member accepts the tokens and grants what they need."""
+    own, impersonator = await login_of(see, member), await login_of(see, member, IMPERSONATOR_REF)
+    flaw, trial = _stored_flaw(see, own), None
+    if not flaw or flaw.problem is EXPIRING:
+        trial = await try_token(see, own)
+        flaw = _tried_flaw(own, trial) or flaw
+    flaws = [found for found in (flaw, await _impersonator_flaw(see, impersonator)) if found]
+    is_one_fault = len(flaws) == 2 and flaws[0].problem is flaws[1].problem
+    for found in flaws:
+        # Search has a finding of its own for this, which says what it costs.
+        if not (found.login is own and not own.reference and member.is_pull and await is_dialled(see, member)):
+            yield await _finding(see, found, flaws if is_one_fault else [found])
+        else:
+            yield "none stored"
+    if trial and trial.refused:
+        yield await _rights_lost(see, own, trial)
+    if (fault := await path_fault(see, member.name)) and fault.code == CA_MISMATCH.code:
+        yield fault
+    elif not trial:
+        raise Skip(f"there is no token of spec.{SECRET_REF} to try")
+    elif trial.untried and not flaw:
+        yield "stored, not tried"
+        await _leave_untried(see, member, trial, trial.untried)
+
+
+async def _leave_untried(see: Evidence, member: Cluster, trial: Trial, reason: Failure) -> None:
+    untried = f"the stored token was not tried ({reason})"
+    if trial.is_inspected:
+        raise Skip(f"{untried}; its account, token Secret and binding are in place")
+    if not see.options.stored_credentials or not await is_dialled(see, member):
+        raise Skip(untried)
+    detail = f"{untried}, and its account cannot be read: give --member {member.name}=KUBECONFIG"
+    raise Unavailable(Failure(reason.kind, detail, member.inside))
+
+
+def _stored_flaw(see: Evidence, login: Login) -> _Flaw | None:
+    member, secret = login.member, login.secret
+    field = member.quote(f"spec.{login.field}", login.reference)
+    if not login.reference:
+        return _Flaw(login, NO_REFERENCE, f"{member.name} has no spec.{login.field}", [field], login.keys)
+    if not secret:
+        summary = f"{login}, which spec.{login.field} of {member.name} names, does not exist"
+        return _Flaw(login, NO_SECRET, summary, [field, Quote(str(login), MAIN, "not found")], login.keys)
+    if login.owner and not login.is_own:
+        summary = f"spec.{login.field} of {member.name} names {login}, which is that of {login.owner}"
+        return _Flaw(login, ANOTHER_MEMBERS, summary, [field, secret.quote("owner", login.owner)], login.keys)
+    empty = [key for key in login.keys if key not in secret.described or not secret.described[key].size]
+    lacking = empty or ([CA_BUNDLE] if CA_BUNDLE in login.keys and not login.authorities else [])
+    if lacking:
+        what = " and no ".join(empty) or f"certificate in its {CA_BUNDLE}"
+        held = listing(f"{key} ({content.size} bytes)" for key, content in secret.described.items())
+        return _Flaw(
+            login, NO_KEY, f"{login} of {member.name} has no {what}", [field, secret.quote("data", held)], lacking
+        )
+    claims = secret.described[TOKEN].token
+    if not (claims and claims.expires) or claims.expires - see.now > timedelta(days=see.options.expiry_warning_days):
+        return None
+    evidence = [field, secret.quote(TOKEN, f"for {claims.subject}, until {timestamp(claims.expires)}")]
+    token, span = f"The token for {member.name} in {login}", duration(claims.expires - see.now)
+    if claims.expires <= see.now:
+        return _Flaw(login, EXPIRED, f"{token} expired {span} ago", evidence)
+    return _Flaw(login, EXPIRING, f"{token} expires in {span}", evidence)
+
+
+def _tried_flaw(login: Login, trial: Trial) -> _Flaw | None:
+    name = login.member.name
+    if trial.malformed:
+        return _Flaw(login, MALFORMED, f"The token for {name} in {login} cannot be sent as it is", [trial.malformed])
+    return _Flaw(login, REJECTED, f"{name} rejects the token in {login}", trial.rejected) if trial.rejected else None
+
+
+async def _impersonator_flaw(see: Evidence, login: Login) -> _Flaw | None:
+    """No CA is stored beside this token, so only Karmada's proxy ever sends it."""
+    flaw = _stored_flaw(see, login)
+    if flaw and flaw.problem is not EXPIRING:
+        return flaw
+    seen = await through_proxy(see, login.member)
+    if seen and seen.sign is Sign.MALFORMED:
+        return _tried_flaw(login, Trial(malformed=seen.quote))
+    return _tried_flaw(login, Trial(rejected=[seen.quote])) if seen and seen.sign is Sign.REJECTED else flaw
+
+
+async def _finding(see: Evidence, flaw: _Flaw, together: list[_Flaw]) -> Finding:
+    """When both logins failed in the same way it is one fault, and the first one's fix mends both."""
+    login, member = flaw.login, flaw.login.member
+    severity = await gravity(see, member, login.field, may_be_meant=flaw.problem is NO_REFERENCE)
+    causes = [flaw.problem.on(member, SECRET_REF), Link("search.member-has-no-credentials", member.subject)]
+    is_second = flaw is not together[0]
+    return flaw.problem.found(
+        member,
+        flaw.summary
+        + (", so the cluster proxy cannot log in" if login.is_impersonator and flaw.problem is not EXPIRING else ""),
+        evidence=flaw.evidence,
+        fix=await _fix(see, [flaw] if is_second else together),
+        severity=None if flaw.problem is EXPIRING else severity,
+        discriminator=login.field,
+        explained_by=causes if is_second else [],
+        blocks=[] if flaw.problem is EXPIRING else [Outage(member.inside)],
+    )
+
+
+async def _fix(see: Evidence, flaws: list[_Flaw]) -> Fix:
+    login = flaws[0].login
+    if flaws[0].problem in (NO_REFERENCE, NO_SECRET, ANOTHER_MEMBERS):
+        return await supply(see, [flaw.login for flaw in flaws])
+    if [list(flaw.keys) for flaw in flaws] == [[CA_BUNDLE]]:
+        return await store_authority(see, login)
+    return await issue_tokens(see, [(flaw.login, flaw.keys) for flaw in flaws])
+
+
+async def supply(see: Evidence, logins: list[Login]) -> Fix:
+    """For logins that have no Secret of their own: point at the one that exists, or else have one made."""
+    member = logins[0].member
+    usual = {login.field: SecretReference(namespace=NAMESPACE, name=login.usual_name) for login in logins}
+    found = [Login(member, field, place, await see.optional(read_secret(see, place))) for field, place in usual.items()]
+    if all(login.is_own and not _stored_flaw(see, login) for login in found):
+        fields = {field: {"namespace": place.namespace, "name": place.name} for field, place in usual.items()}
+        return Fix(f"Point it at its own {listing(map(str, found))}.", [patch_spec(see, member, **fields)])
+    lead = ""
+    if member.is_pull and not logins[0].reference:
+        lead = (
+            "Start the agent with --report-secrets=KubeCredentials,KubeImpersonator, which is the default; an agent of "
+            "Karmada 1.2 has no such flag and needs an upgrade. "
+        )
+        agent = await see.optional(find_agent(see, member))
+        if agent and "report-secrets" in agent.component.flags:
+            lead += "It then gives Karmada an account with every right in the member."
+            return agent.flag_fix(see, "report-secrets", "KubeCredentials,KubeImpersonator", lead)
+        lead += "Or do by hand what it would: "
+    return await issue_tokens(see, [(login, login.keys) for login in logins], lead)
+
+
+async def _rights_lost(see: Evidence, login: Login, trial: Trial) -> Finding:
+    member, refused = login.member, list(trial.refused)
+    account = f"ServiceAccount {'/'.join(login.account)}" if login.account else f"the user of {login}"
+    return RIGHTS_LOST.found(
+        member,
+        f"Karmada logs in to {member.name}, but {account} may not list {listing(map(str, refused))} there",
+        evidence=[*trial.refused.values(), member.quote("status", member.readiness)],
+        fix=await restore_rights(see, login, only=[] if Node.resource in refused else refused),
+    )

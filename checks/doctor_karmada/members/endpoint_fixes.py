@@ -1,0 +1,39 @@
+"""The fix for an address at which Karmada will never find the member."""
+
+from ipaddress import ip_address
+
+from doctor import Evidence, Fix, is_ip, kube
+from doctor.shell import concat, variable
+from doctor_karmada.clusters import Cluster
+from doctor_karmada.members.agent import find_agent
+from doctor_karmada.members.commands import patch_spec
+from doctor_karmada.members.routes import given_stranger
+
+
+def is_loopback(host: str) -> bool:
+    return host == "localhost" or (is_ip(host) and (ip_address(host).is_loopback or ip_address(host).is_unspecified))
+
+
+async def _known_address(see: Evidence, member: Cluster) -> str | None:
+    given = see.targets.get(member.inside)
+    if not (given and given.address) or is_loopback(given.address.host) or await given_stranger(see, member):
+        return None
+    return given.server if given.server.rstrip("/") != member.spec.api_endpoint.rstrip("/") else None
+
+
+async def correct_endpoint(see: Evidence, member: Cluster, lead: str = "") -> Fix:
+    server = await _known_address(see, member)
+    if server:
+        text = f"{lead}Register it at {server}, as in its kubeconfig, provided that the host's pods can dial that."
+        change = patch_spec(see, member, apiEndpoint=server)
+    else:
+        text = f"{lead}Register it at an https URL that the host's pods can dial and that its certificate names."
+        body = concat('{"spec":{"apiEndpoint":"', variable("API_ENDPOINT"), '"}}')
+        change = kube.kubectl_on(see, member, "patch", "--type=merge", "-p", body)
+    if not member.is_pull:
+        return Fix(text, [change])
+    text += " The agent writes its --cluster-api-endpoint into the Cluster whenever it starts, so change that too."
+    if server and (agent := await see.optional(find_agent(see, member))):
+        lasting = agent.flag_fix(see, "cluster-api-endpoint", server, text)
+        return Fix(lasting.text, [change, *lasting.commands])
+    return Fix(text, [change])

@@ -1,0 +1,49 @@
+"""Whether a --member kubeconfig is of any use. It is only a way in, so a closed one is no fault of the fleet."""
+
+from collections.abc import AsyncIterator
+
+from doctor import HERE, Evidence, Finding, Fix, Link, Problem, Quote, Route, Severity, Skip, check
+from doctor_karmada.clusters import Cluster
+from doctor_karmada.members.routes import given_route, given_stranger, members, why_closed
+
+UNUSABLE = Problem(
+    "member.given-kubeconfig-unusable",
+    severity=Severity.INFO,
+    why="This machine need not reach a member that Karmada reaches. The doctor reads it through Karmada instead.",
+)
+STRANGER = Problem(
+    "member.given-kubeconfig-wrong",
+    severity=Severity.WARN,
+    why="A Cluster's spec.id is the UID of its kube-system namespace. The doctor neither reads another cluster in "
+    "the member's place, nor prints commands against it.",
+)
+
+
+async def _given(see: Evidence) -> list[Cluster]:
+    if not (given := [member for member in await members(see) if given_route(see, member)]):
+        raise Skip("no --member was given")
+    return given
+
+
+@check(for_each=_given)
+async def given_kubeconfig_leads_to_member(member: Cluster, see: Evidence) -> AsyncIterator[Finding]:
+    """Each --member kubeconfig logs in to the member that it is given for."""
+    target = see.targets[member.inside]
+    if not (failure := await why_closed(see, member, Route(member.inside))):
+        return
+    evidence = [Quote(f"context {target.context}", HERE, failure.detail)]
+    if await given_stranger(see, member):
+        yield STRANGER.found(
+            member,
+            f"The kubeconfig given for {member.name} leads to another cluster, at {target.address}",
+            evidence=[*evidence, member.quote("spec.id", member.spec.id)],
+            fix=Fix(f"Choose the member's context with --member-context {member.name}=CONTEXT, or give its own file."),
+            explained_by=[Link("member.ca-mismatch", member.subject)],
+        )
+    else:
+        yield UNUSABLE.found(
+            member,
+            f"From here, the kubeconfig given for {member.name} does not get in",
+            evidence=evidence,
+            fix=Fix("`doctor check` with that file as --kubeconfig says why."),
+        )

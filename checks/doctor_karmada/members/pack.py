@@ -1,0 +1,22 @@
+"""What the member and search checks add to the pack."""
+
+from doctor_karmada.members import (
+    agent_certificates,
+    apis,
+    bindings,
+    credentials,
+    endpoints,
+    given,
+    heartbeat,
+    lifecycle,
+    proxy,
+    readiness,
+    serving,
+)
+from doctor_karmada.search import registries, results, selectors, stalls
+
+MODULES = [
+    *(readiness, credentials, endpoints, serving, proxy, given, heartbeat, agent_certificates, apis, lifecycle),
+    *(selectors, results, stalls),
+]
+SAFE_PATHS = registries.SAFE_PATHS | bindings.SAFE_PATHS

@@ -1,0 +1,79 @@
+"""Whether the cluster proxy carries a request into each member."""
+
+from doctor import MAIN, Evidence, Failure, FailureKind, Fix, Link, Problem, Severity, Skip, Unavailable, check, kube
+from doctor_karmada.clusters import Cluster
+from doctor_karmada.members.commands import running
+from doctor_karmada.members.endpoints import path_fault
+from doctor_karmada.members.routes import is_api_answer, knock, members, proxy_links, proxy_route
+from doctor_karmada.members.secrets import SECRET_REF, is_dialled, login_of
+from doctor_karmada.members.table import Verdicts, in_column
+from doctor_karmada.members.vantage import Sign, proxy_quote, through_proxy
+
+PROXY_FAILS = Problem(
+    "member.proxy-fails",
+    severity=Severity.WARN,
+    why="karmadactl get, logs and exec, and every client of clusters/proxy, reach a member through "
+    "karmada-aggregated-apiserver, in Pull mode too. Ready says nothing about that path.",
+)
+TLS_TOO_OLD = Problem(
+    "member.tls-too-old",
+    severity=Severity.WARN,
+    why="The cluster proxy insists on TLS 1.3. The health check does not, so the Cluster stays Ready.",
+    signatures=[r"tls: protocol version not supported"],
+)
+
+
+@check(for_each=members)
+@in_column("proxy")
+async def proxy_reaches_member(member: Cluster, see: Evidence) -> Verdicts:
+    """A request through Karmada's cluster proxy is answered by each member."""
+    answer = await knock(see, proxy_route(member))
+    if not isinstance(answer, Failure) and is_api_answer(answer):
+        return
+    fault, seen = await path_fault(see, member.name), await through_proxy(see, member)
+    if await _is_off_by_design(see, member) or (fault and fault.severity is Severity.INFO):
+        yield "not set up"
+        raise Skip("this Pull member is not set up to be dialled")
+    quote = proxy_quote(member, answer)
+    if isinstance(answer, Failure):
+        if not (fault and seen):
+            raise Unavailable(answer)
+    elif answer.status in (403, 429):
+        detail = (
+            f"{quote.text}. `doctor access {member.name}` says what this user lacks"
+            if answer.status == 403
+            else quote.text
+        )
+        raise Unavailable(Failure(FailureKind.FORBIDDEN, detail, status=answer.status))
+    elif answer.status in (503, 504) and not seen:
+        raise Unavailable(Failure(FailureKind.HTTP, quote.text, MAIN, member.resource.group))
+    if seen and seen.sign is Sign.OLD_TLS:
+        fix = Fix("Allow TLS 1.3 wherever TLS ends for the member's API: usually a load balancer in front of it.")
+        yield TLS_TOO_OLD.found(
+            member, f"{member.name} does not speak TLS 1.3, so its proxy fails", evidence=[quote], fix=fix
+        )
+        return
+    causes = proxy_links(member)
+    if not await _has_authority(see, member):
+        causes += [Link("member.secret-*", member.subject, SECRET_REF), Link("search.member-has-no-*", member.subject)]
+    for server in await running(see, "karmada-aggregated-apiserver"):
+        causes += await see.optional(kube.outage_links(see, server)) or ()
+    yield "fails"
+    yield PROXY_FAILS.found(
+        member,
+        f"The cluster proxy to {member.name} fails",
+        evidence=[quote],
+        fix=Fix("With no cause above it, the log of karmada-aggregated-apiserver says more than this answer."),
+        explained_by=causes,
+    )
+
+
+async def _is_off_by_design(see: Evidence, member: Cluster) -> bool:
+    spec = member.spec
+    return member.is_pull and not (spec.impersonator_secret_ref and (spec.secret_ref or await is_dialled(see, member)))
+
+
+async def _has_authority(see: Evidence, member: Cluster) -> bool:
+    """Of the Secret in `spec.secretRef`, the proxy needs only the CA."""
+    login = await see.optional(login_of(see, member))
+    return bool(login and login.authorities and login.is_own)

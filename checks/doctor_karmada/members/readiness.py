@@ -1,0 +1,76 @@
+"""The Ready condition of a Cluster, which is nearly always a symptom."""
+
+from doctor import HOST, MAIN, Evidence, Finding, Fix, Link, Problem, Quote, Severity, check, kube
+from doctor.kube.types import Lease
+from doctor.text import duration, listing
+from doctor_karmada.clusters import Cluster
+from doctor_karmada.members.commands import running
+from doctor_karmada.members.routes import login_links, members, read_inside
+from doctor_karmada.members.table import Verdicts, in_column
+from doctor_karmada.members.vantage import CONTROLLER, in_controller_log
+
+NOT_READY = Problem(
+    "member.not-ready",
+    severity=Severity.FAIL,
+    why='Nothing is scheduled to a member that is not Ready, applied in it or searched. "cluster is not reachable" '
+    "stands for any error from its /readyz: a rejected token and a wrong CA as much as a closed port.",
+    signatures=[r"cluster is not reachable", r"ClusterNotReachable"],
+)
+UNHEALTHY = Problem(
+    "member.api-server-unhealthy",
+    severity=Severity.FAIL,
+    why="Karmada reaches the member and logs in, but the member's own API server reports that it is not ready.",
+)
+
+
+async def controller_links(see: Evidence, program: str = CONTROLLER) -> list[Link]:
+    """Whatever keeps one of Karmada's controllers from working."""
+    links = [Link("karmada.leader-lease-stale", Lease.named(MAIN, program, "karmada-system"))]
+    for component in await running(see, program):
+        links += await see.optional(kube.outage_links(see, component)) or ()
+    return links
+
+
+@check(for_each=members)
+@in_column("Ready")
+async def member_is_ready(member: Cluster, see: Evidence) -> Verdicts:
+    """Each member is Ready."""
+    ready = member.readiness
+    yield ready.status if ready else "not yet"
+    if member.is_ready:
+        return
+    now, joined = await kube.cluster_time(see, MAIN), member.metadata.creation_timestamp
+    since = f" for {duration(now - ready.last_transition_time)}" if ready and ready.last_transition_time else ""
+    causes = [Link("member.agent-silent", member.subject)]
+    if not member.is_pull:
+        causes = [*login_links(member), *await controller_links(see)]
+    evidence = [member.quote("status", ready)]
+    evidence += [logged.quote] if (logged := await in_controller_log(see, member)) else []
+    answer = await see.optional(read_inside(see, member, lambda route: see.http(route, "/readyz?verbose")))
+    if answer and (failed := [line for line in answer.body.splitlines() if line.startswith("[-]")]):
+        yield _unhealthy(member, failed)
+    if answer and answer.status == 200:
+        evidence.append(Quote("GET /readyz", member.inside, "ok"))
+        advice = "The member is healthy now, and Ready follows after 30 seconds. If it does not, read the log of "
+    else:
+        advice = "Only the log says which error it is: read that of "
+    prober = "karmada-agent, in the member." if member.is_pull else f"{CONTROLLER}."
+    hint = "" if member.is_pull or HOST in see.targets else " With --host-kubeconfig the doctor does that."
+    yield NOT_READY.found(
+        member,
+        f"{member.name} has not been Ready{since}" if since else f"{member.name} is not Ready yet",
+        evidence=evidence,
+        fix=Fix(advice + prober + hint),
+        severity=Severity.INFO if joined and now - joined < kube.IN_FLIGHT else None,
+        explained_by=[*causes, UNHEALTHY.on(member)],
+    )
+
+
+def _unhealthy(member: Cluster, failed: list[str]) -> Finding:
+    names = listing(line[3:].partition(" ")[0] for line in failed)
+    return UNHEALTHY.found(
+        member,
+        f"The API server of {member.name} fails its own checks: {names}",
+        evidence=[Quote("GET /readyz", member.inside, line) for line in failed[:5]],
+        fix=Fix("Mend the member's control plane. `doctor check` with the member's kubeconfig examines that."),
+    )

@@ -1,0 +1,130 @@
+"""Whether a member still accepts Karmada's token, and still lets it work."""
+
+import asyncio
+from dataclasses import dataclass, field
+from functools import partial
+
+import msgspec
+
+from doctor import HERE, ApiObject, Evidence, Failure, FailureKind, Fields, HttpGet, Quote, Resource, Route, kube
+from doctor.kube.types import Node, Secret
+from doctor_karmada.members.credential_fixes import role_name
+from doctor_karmada.members.routes import read_inside, stored_route
+from doctor_karmada.members.secrets import TOKEN, Login
+from doctor_karmada.members.vantage import Sign, in_controller_log
+from doctor_karmada.search.registries import api_path, searched_kinds
+
+MOST_KINDS = 8
+
+
+class ServiceAccount(ApiObject):
+    resource = Resource("", "v1", "serviceaccounts", "ServiceAccount")
+
+
+class _Named(Fields):
+    kind: str = ""
+    namespace: str = ""
+    name: str = ""
+
+
+class ClusterRoleBinding(ApiObject):
+    resource = Resource("rbac.authorization.k8s.io", "v1", "clusterrolebindings", "ClusterRoleBinding")
+    role_ref: _Named = msgspec.field(default_factory=_Named)
+    subjects: list[_Named] | None = None
+
+    def binds(self, namespace: str, name: str) -> bool:
+        account = ("ServiceAccount", namespace, name)
+        others = (f"system:serviceaccount:{namespace}:{name}", f"system:serviceaccounts:{namespace}")
+        return any((s.kind, s.namespace, s.name) == account or s.name in others for s in self.subjects or ())
+
+
+class ClusterRole(ApiObject):
+    resource = Resource("rbac.authorization.k8s.io", "v1", "clusterroles", "ClusterRole")
+    rules: list[dict[str, list[str]]] | None = None
+
+
+@dataclass
+class Trial:
+    """What became of a token."""
+
+    untried: Failure | None = None
+    """Why it was not sent."""
+    is_inspected: bool = False
+    """Its account was looked at inside the member."""
+    malformed: Quote | None = None
+    rejected: list[Quote] = field(default_factory=list)
+    refused: dict[Resource, Quote] = field(default_factory=dict)
+
+
+async def try_token(see: Evidence, login: Login) -> Trial:
+    """Sends it where that is safe. Where it is not, the controller's log and the member's objects tell."""
+    member, route = login.member, await stored_route(see, login.member)
+    searched = await searched_kinds(see, member)
+    needed = list(dict.fromkeys([Node.resource, *searched[:MOST_KINDS]]))
+    trial = Trial(untried=route) if isinstance(route, Failure) else await _send(see, route, needed)
+    if trial.untried:
+        logged = None if member.is_ready else await in_controller_log(see, member)
+        trial.rejected += [logged.quote] if logged and logged.sign is Sign.REJECTED else []
+        trial.malformed = logged.quote if logged and logged.sign is Sign.MALFORMED else None
+    if login.account and (trial.untried or trial.rejected):
+        inspected = await see.optional(read_inside(see, member, partial(_inspect, see, login, needed)))
+        if inspected:
+            trial.is_inspected = True
+            trial.rejected += inspected.rejected
+            trial.refused = trial.refused or inspected.refused
+    # The agent manages a Pull member, so the account may be cut down to what search needs.
+    if trial.rejected or (member.is_pull and not trial.refused.keys() & set(searched)):
+        trial.refused = {}
+    return trial
+
+
+async def _send(see: Evidence, route: Route, needed: list[Resource]) -> Trial:
+    trial = Trial()
+    paths = [f"{api_path(resource.api_version)}/{resource.plural}?limit=1" for resource in needed]
+    answers = await asyncio.gather(*(see.attempt(HttpGet(route, path)) for path in paths))
+    for resource, answer in zip(needed, answers, strict=True):
+        source = f"list {resource} with the stored token"
+        if isinstance(answer, Failure):
+            if answer.kind is FailureKind.KUBECONFIG:
+                return Trial(malformed=Quote(TOKEN, HERE, answer.detail))
+            trial.untried = answer
+            continue
+        quote = Quote(source, HERE, f"HTTP {answer.status}: {kube.status_message(answer)}")
+        # A server that knows no such token lets its bearer in as nobody, where anonymous requests are allowed.
+        if answer.status == 401 or (answer.status == 403 and "system:anonymous" in answer.body):
+            return Trial(rejected=[quote])
+        if answer.status == 403:
+            trial.refused[resource] = quote
+        elif answer.status != 200 and resource == Node.resource:
+            trial.untried = Failure(FailureKind.HTTP, quote.text, route.cluster)
+    return trial
+
+
+async def _inspect(see: Evidence, login: Login, needed: list[Resource], route: Route) -> Trial:
+    assert login.account
+    assert login.secret
+    (namespace, name), claims = login.account, login.secret.described[TOKEN].token
+    assert claims
+
+    def missing(kind: type[ApiObject], name: str, namespace: str | None = None) -> Quote:
+        return Quote(str(kind.named(route.cluster, name, namespace)), route.cluster, "not found")
+
+    account = await see.get(route, ServiceAccount, name, namespace)
+    if not account:
+        return Trial(rejected=[missing(ServiceAccount, name, namespace)])
+    if claims.service_account_uid not in ("", account.metadata.uid):
+        return Trial(rejected=[account.quote("uid", f"{account.metadata.uid}, not {claims.service_account_uid}")])
+    if claims.secret_name:
+        secrets = await see.list(route, Secret, namespace, metadata_only=True)
+        if claims.secret_name not in [secret.name for secret in secrets]:
+            return Trial(rejected=[missing(Secret, claims.secret_name, namespace)])
+    usual = await see.get(route, ClusterRoleBinding, role_name(name))
+    if usual and usual.binds(namespace, name):
+        role = await see.get(route, ClusterRole, usual.role_ref.name)
+        if role and role.rules:
+            return Trial()
+        quote = role.quote("rules", None) if role else missing(ClusterRole, usual.role_ref.name)
+    else:
+        quote = usual.quote("subjects", f"without {name}") if usual else missing(ClusterRoleBinding, role_name(name))
+    others = [b for b in await see.list(route, ClusterRoleBinding) if b.name != role_name(name)]
+    return Trial() if any(b.binds(namespace, name) for b in others) else Trial(refused=dict.fromkeys(needed, quote))

@@ -1,0 +1,1 @@
+"""Checks for karmada-search."""

@@ -1,0 +1,161 @@
+"""Whether what a ResourceRegistry names exists. Search accepts any name, and says nothing."""
+
+from collections.abc import AsyncIterator
+
+import msgspec
+
+from doctor import MAIN, Evidence, Finding, Fix, Link, Problem, Quote, Severity, check, kube, nearest
+from doctor.kube.types import APIService
+from doctor.text import listing
+from doctor_karmada.clusters import Cluster
+from doctor_karmada.members.routes import fleet, members, missing_api_links
+from doctor_karmada.search.registries import KindSelector, ResourceRegistry, karmada_kinds, registries, resolve
+
+TARGET_UNKNOWN = Problem(
+    "search.target-unknown",
+    severity=Severity.WARN,
+    why="A name in targetCluster.clusterNames that is no Cluster selects nothing, and no error says so.",
+)
+SELECTS_NO_MEMBER = Problem(
+    "search.selects-no-member",
+    severity=Severity.WARN,
+    why="A member must meet every part of targetCluster at once. When none does, search answers 200 with no items.",
+)
+KIND_UNKNOWN = Problem(
+    "search.kind-unknown",
+    severity=Severity.FAIL,
+    why="Search looks a selector's apiVersion and kind up in Karmada's own API, not in the members. What is unknown "
+    "there is never collected, and a query for it fails.",
+    signatures=[r"Failed to get gvr: no matches for kind", r"Failed to find kind, resource: "],
+)
+KIND_NOT_SERVED = Problem(
+    "search.kind-not-served",
+    severity=Severity.WARN,
+    why="Search leaves a member out for a kind that is not in the member's status.apiEnablements.",
+    signatures=[r"Resource .+ is not enabled for cluster (?P<cluster>\S+)"],
+)
+
+
+def _change(see: Evidence, registry: ResourceRegistry, path: str, old: str, new: str | None, whole: str = "") -> str:
+    """Replaces the value at `path`, or removes `whole`, provided that the value is still `old`."""
+    change: dict[str, object] = (
+        {"op": "replace", "path": path, "value": new} if new else {"op": "remove", "path": whole or path}
+    )
+    return kube.json_patch(see, registry, {"op": "test", "path": path, "value": old}, change)
+
+
+@check(for_each=registries)
+async def registry_selects_members(registry: ResourceRegistry, see: Evidence) -> AsyncIterator[Finding]:
+    """Each ResourceRegistry selects some member, and names none that does not exist."""
+    known, target = await fleet(see), registry.spec.target_cluster
+    names = target.cluster_names
+    unknown = [(index, name) for index, name in enumerate(names) if name not in known]
+    if unknown:
+        unused = [name for name in known if name not in names]
+        guesses = {name: next(iter(nearest(name, unused, 1)), None) for _, name in unknown}
+        # An empty list would select every member.
+        is_safe = len(unknown) < len(names) or any(guesses.values())
+        changes = [
+            _change(see, registry, f"/spec/targetCluster/clusterNames/{i}", n, guesses[n]) for i, n in reversed(unknown)
+        ]
+        meant = listing(f"{guess} for {name}" for name, guess in guesses.items() if guess)
+        text = f"If it means {meant}, correct it." if any(guesses.values()) else "Join it, or take the name out."
+        yield TARGET_UNKNOWN.found(
+            registry,
+            f"{registry.subject} names {listing(guesses)}, but Karmada has no such member",
+            evidence=[
+                registry.quote("spec.targetCluster.clusterNames", listing(names)),
+                Quote("Clusters", MAIN, listing(known)),
+            ],
+            fix=Fix(text, changes if is_safe else []),
+        )
+    if known and len(unknown) < max(len(names), 1) and not any(map(target.matches, known.values())):
+        yield SELECTS_NO_MEMBER.found(
+            registry,
+            f"{registry.subject} selects none of the members",
+            evidence=[registry.quote("spec.targetCluster", kube.compact(_set_parts(msgspec.to_builtins(target))))],
+            fix=Fix("Correct its targetCluster, or label the members that it is meant for."),
+        )
+
+
+def _set_parts(fields: dict[str, object]) -> dict[str, object]:
+    return {key: _set_parts(value) if isinstance(value, dict) else value for key, value in fields.items() if value}
+
+
+@check(for_each=registries)
+async def registry_kinds_exist(registry: ResourceRegistry, see: Evidence) -> AsyncIterator[Finding]:
+    """Karmada knows each kind that a ResourceRegistry selects, and the selected members serve it."""
+    target, selectors = registry.spec.target_cluster, registry.spec.resource_selectors
+    selected = [member for member in await members(see) if target.matches(member) and member.is_ready]
+    for index, selector in enumerate(selectors):
+        field = registry.quote(f"spec.resourceSelectors[{index}]", selector)
+        if not (resource := await resolve(see, selector)):
+            yield KIND_UNKNOWN.found(
+                registry,
+                f"{registry.subject} selects {selector}, which Karmada's API does not know",
+                evidence=[
+                    field,
+                    Quote(
+                        f"kinds of {selector.api_version}",
+                        MAIN,
+                        listing(await karmada_kinds(see, selector.api_version)),
+                    ),
+                ],
+                fix=await _correct(see, registry, index, selector, selected),
+                discriminator=str(selector),
+            )
+        elif lacking := [member for member in selected if not member.served(resource.api_version, resource.kind)]:
+            # Across a fleet picked by label, an API that only some members have is usual.
+            is_meant = len(lacking) == len(selected) or any(member.name in target.cluster_names for member in lacking)
+            drop = _change(
+                see,
+                registry,
+                f"/spec/resourceSelectors/{index}/kind",
+                selector.kind,
+                None,
+                f"/spec/resourceSelectors/{index}",
+            )
+            is_useless = len(lacking) == len(selected) and len(selectors) > 1 and not see.options.clusters
+            names = listing(member.name for member in lacking)
+            yield KIND_NOT_SERVED.found(
+                registry,
+                f"Search has no {resource} from {names}, where Karmada has not seen that API",
+                evidence=[field, *(member.quote("status.apiEnablements", f"no {selector}") for member in lacking[:3])],
+                fix=Fix(f"Install the API in {names}, or stop selecting it there.", [drop] if is_useless else []),
+                severity=None if is_meant else Severity.INFO,
+                discriminator=str(selector),
+                explained_by=_hidden_api_links(lacking, resource.version, resource.group),
+            )
+
+
+def _hidden_api_links(lacking: list[Cluster], version: str, group: str) -> list[Link]:
+    """Only that API's own APIService hides it, unless the member's whole list is lost."""
+    links = [Link("member.*", APIService.named(member.inside, f"{version}.{group}")) for member in lacking]
+    return links + [
+        link for member in lacking if not member.status.api_enablements for link in missing_api_links(member)
+    ]
+
+
+async def _correct(
+    see: Evidence, registry: ResourceRegistry, index: int, selector: KindSelector, selected: list[Cluster]
+) -> Fix:
+    if holders := [member.name for member in selected if member.served(selector.api_version, selector.kind)]:
+        return Fix(f"It exists in {listing(holders)}. Create its CRD in Karmada too, then restart karmada-search.")
+    path = f"/spec/resourceSelectors/{index}"
+    kinds = await karmada_kinds(see, selector.api_version)
+    by_name = {name: kind for kind, resource in kinds.items() for name in (kind.lower(), resource.plural)}
+    versions = (api.group_version for member in selected[:1] for api in member.status.api_enablements)
+    for version in (
+        [] if selector.kind.lower() in by_name else [v for v in versions if selected[0].served(v, selector.kind)]
+    ):
+        if selector.kind in await karmada_kinds(see, version):
+            return Fix(
+                f"{selector.kind} is in {version}.",
+                [_change(see, registry, f"{path}/apiVersion", selector.api_version, version)],
+            )
+    for guess in nearest(selector.kind, by_name, 1):
+        return Fix(
+            f"If it means {by_name[guess]}, correct it.",
+            [_change(see, registry, f"{path}/kind", selector.kind, by_name[guess])],
+        )
+    return Fix("Correct the selector, or create the kind's CRD in Karmada and restart karmada-search.")
