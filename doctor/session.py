@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from doctor.live.login import Login
     from doctor.live.source import LiveSource
 
+_HUB_PROXY_PORTS = (10261, 10268, 10269)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
@@ -122,6 +124,9 @@ class Session:
         request, scrub = self.request, Scrubber()
         self._describe = Describer(scrub)
         logins = self._logins(scrub, self._describe)
+        for target in (login.target for login in logins if request.options.node):
+            if target.address and target.address.port in _HUB_PROXY_PORTS:
+                raise BadInput(f"{target.server} is YurtHub's proxy, where even a GET can change the cache")
         self.live = LiveSource(
             logins,
             scrub,
@@ -147,6 +152,8 @@ class Session:
         request = self.request
         if request.url is not None:
             return [url_login(MAIN, request.url, request.ca_file, scrub, describe)]
+        if request.options.node and not (request.kubeconfig or request.context):
+            return []
         joining = joining_logins(request.joining, scrub, describe) if request.joining else []
         # `register` needs no kubeconfig of Karmada's, and the usual one is the member's.
         if request.joining and request.joining.endpoint and not (request.kubeconfig or request.context):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from doctor.cli import bundle, check, demo, diff, endpoint, explain, list_checks, merge
+from doctor.cli import bundle, check, demo, diff, endpoint, explain, list_checks, merge, node
 from doctor.model.errors import BadInput
 from doctor.text import clean
 from doctor.version import __version__
@@ -20,6 +20,7 @@ app = typer.Typer(
 app.command("check")(check.check)
 app.command("endpoint")(endpoint.endpoint)
 app.command("explain", context_settings={"ignore_unknown_options": True})(explain.explain)
+app.add_typer(node.app, name="node")
 app.command("bundle")(bundle.bundle)
 app.command("diff")(diff.diff)
 app.command("merge")(merge.merge)

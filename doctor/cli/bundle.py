@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from doctor.cli.node import NodeFlags
 from doctor.cli.options import Limits, Targets, with_groups
 from doctor.cli.running import progress
 from doctor.model.errors import BadInput
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 def bundle(
     file: Annotated[Path, typer.Option("-f", "--file", metavar="FILE", help="The .tar.gz to write.")],
     targets: Targets,
+    node: NodeFlags,
     limits: Limits,
     force: Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")] = False,
     anonymize: Annotated[
@@ -41,7 +43,7 @@ def bundle(
 
     _check_hidden(hide or [], anonymize)
     Session.prepare_to_save(file, force)
-    session, remarks = _collected(targets.request(limits)), list[str]()
+    session, remarks = _collected(node.applied_to(targets.request(limits))), list[str]()
     if anonymize:
         session, remarks = _anonymized(session, hide or [])
     session.save(file, force)

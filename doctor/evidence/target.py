@@ -99,6 +99,13 @@ class Target(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return Subject(self.cluster, kind="Kubeconfig", name=self.context or "(no context)")
 
 
+class NodePlace(Struct, frozen=True):
+    """The folder or archive that holds an edge node's files, or its hub's cache alone."""
+
+    path: str
+    is_cache: bool = False
+
+
 class Options(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What the user told the run besides its targets. A bundle keeps them."""
 
@@ -107,5 +114,9 @@ class Options(Struct, frozen=True, kw_only=True, omit_defaults=True):
     stored_credentials: bool = True
     clusters: tuple[str, ...] = ()
     """The members to look at; none means all."""
+    node: NodePlace | None = None
+    hub_version: str | None = None
+    outage_seconds: float | None = None
+    """How long an edge node must last offline."""
     arguments: dict[str, str] = {}
     """For the checks of one command, such as the workload that `why` follows. Never a credential."""

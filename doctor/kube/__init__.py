@@ -15,7 +15,7 @@ from doctor.kube.changes import (
     template_fix,
 )
 from doctor.kube.cluster import IN_FLIGHT, api_groups, cluster_time, distinct_targets, is_karmada, status_message
-from doctor.kube.component import Component, components, pods_of
+from doctor.kube.component import Component, components, parse_flags, pods_of
 from doctor.kube.files import (
     Source,
     StoredFile,
@@ -62,6 +62,7 @@ __all__ = [
     "mounted_files",
     "outage_links",
     "outside_ports",
+    "parse_flags",
     "pods_of",
     "ready_addresses",
     "recent_log",

@@ -37,6 +37,16 @@ def _words(container: Container) -> list[str]:
     return words
 
 
+def parse_flags(words: list[str]) -> dict[str, str]:
+    """By name without dashes. The last use wins."""
+    flags = {}
+    for word, following in zip(words, [*words[1:], "-"], strict=False):
+        if word.startswith("-"):
+            name, sign, value = word.lstrip("-").partition("=")
+            flags[name.replace("_", "-")] = value if sign else "true" if following.startswith("-") else following
+    return flags
+
+
 def _known_program(container: Container) -> str | None:
     if container.command and basename(container.command[0]) not in _SHELLS:
         # The command overrides the image's program: etcdctl in etcd's image is no etcd.
@@ -106,11 +116,7 @@ class Component:
         words = [re.sub(r"\$\((\w+)\)", lambda m: env.get(m[1], m[0]), word) for word in _words(self.container)]
         flags = {name[5:].lower().replace("_", "-"): value for name, value in env.items() if name.startswith("ETCD_")}
         flags = flags if self.program == "etcd" else {}
-        for word, following in zip(words, [*words[1:], "-"], strict=False):
-            if word.startswith("-"):
-                name, sign, value = word.lstrip("-").partition("=")
-                flags[name.replace("_", "-")] = value if sign else "true" if following.startswith("-") else following
-        return flags
+        return flags | parse_flags(words)
 
     @property
     def listen_port(self) -> int | None:

@@ -14,6 +14,7 @@ from doctor.evidence import questions
 from doctor.evidence.describe import Describer, decode_base64
 from doctor.evidence.descriptions import Identity
 from doctor.evidence.failure import FailureKind, Unavailable, unavailable
+from doctor.evidence.files import FileQuestion
 from doctor.evidence.logins import CanI, Discover, Discovered, Permission, TokenLacks, User, WhoAmI
 from doctor.evidence.questions import Question, Route, SecretKey
 from doctor.evidence.redact import Redactor
@@ -23,6 +24,8 @@ from doctor.live import joining, names, objects, probes, reviews
 from doctor.live.api import Api, Traffic, refusal
 from doctor.live.census import take_census
 from doctor.live.etcd import etcd_state
+from doctor.live.files.source import FileSource
+from doctor.live.files.stores import open_store
 from doctor.live.guard import vetted
 from doctor.live.http import Http
 from doctor.live.login import Login
@@ -61,6 +64,7 @@ class LiveSource:
         self._apis = {
             login.target.cluster: Api(login, describe, self.traffic, probe_timeout, plugin_timeout) for login in logins
         }
+        self._files = options.node and FileSource(open_store(options.node.path), scrub, describe, self._redact)
         self._pace = Pace()
         self._stored_logins = StoredLogins(
             self._reachable, scrub, describe, self.traffic, self.stored_credentials_used, probe_timeout
@@ -103,6 +107,12 @@ class LiveSource:
         namespaces = dict.fromkeys([*_USUAL_NAMESPACES, api.login.target.namespace or "default"])
         listed = await objects.list_objects(api, question, self._redact, namespaces)
         return replace(listed, gap=listed.gap and replace(listed.gap, detail=self._scrub(listed.gap.detail)))
+
+    @_answer.register(FileQuestion)
+    async def _file(self, question: FileQuestion[Any]) -> Any:
+        if not self._files:
+            raise unavailable(FailureKind.NOT_COLLECTED, "no node was given")
+        return await self._files.answer(question)
 
     @_answer.register
     async def _get(self, question: questions.GetObject) -> questions.Objects:

@@ -1,0 +1,29 @@
+"""Checks for OpenYurt: an edge node's hub and cache, and the cloud side."""
+
+from doctor import Pack
+from doctor_openyurt import agents_setting, autonomy
+from doctor_openyurt.cloud import manager, nodes, pools, rollouts
+from doctor_openyurt.node import (
+    agents,
+    boot,
+    certificates,
+    comparison,
+    essentials,
+    integrity,
+    layout,
+    mapper,
+    overview,
+    path,
+    pods,
+)
+from doctor_openyurt.types import SAFE_PATHS
+
+pack = Pack(
+    name="openyurt",
+    modules=[
+        *(overview, mapper, path, layout, integrity, essentials, pods, agents, certificates, boot, comparison),
+        *(manager, nodes, pools, rollouts, agents_setting, autonomy),
+    ],
+    safe_paths=SAFE_PATHS,
+    collect=overview.collect,
+)

@@ -1,0 +1,129 @@
+"""How long a node may be away before the cloud evicts its pods. Cached and live objects are judged alike."""
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+from math import inf
+
+from doctor import Evidence, Finding, Fix, Link, Problem, Severity
+from doctor.kube.types import Node
+from doctor.text import count, duration, listing
+from doctor_openyurt.types import Pod
+
+BETA_ANNOTATION = "node.beta.openyurt.io/autonomy"
+DURATION_ANNOTATION = "node.openyurt.io/autonomy-duration"
+_SWITCHES = (BETA_ANNOTATION, "apps.openyurt.io/binding")
+_TAINTS = ("node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready")
+_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
+_PART = rf"(\d+\.?\d*|\.\d+)({'|'.join(_UNITS)})"
+
+AUTONOMY_OFF = Problem(
+    "autonomy.not-enabled",
+    severity=Severity.WARN,
+    why="The cloud evicts the pods of an unreachable node once their tolerations run out, by default after five "
+    "minutes. They run on while the node is away, and are killed when it returns. Caching does not prevent this.",
+)
+ANNOTATION_INVALID = Problem(
+    "autonomy.annotation-invalid",
+    severity=Severity.FAIL,
+    why="yurt-manager takes only the exact value true, or a Go duration such as 72h, and ignores anything else. "
+    "The node looks protected and is not.",
+)
+TOO_SHORT = Problem(
+    "autonomy.shorter-than-outage",
+    severity=Severity.FAIL,
+    why="The autonomy duration becomes each pod's tolerationSeconds, after which the cloud evicts it.",
+)
+NOT_APPLIED = Problem(
+    "autonomy.tolerations-not-applied",
+    severity=Severity.WARN,
+    why="The annotation does nothing by itself: yurt-manager's pod-binding controller has to rewrite each pod's "
+    "tolerations. It does so only on nodes labelled as edge workers, and knows the duration from v1.6 on.",
+)
+
+
+def go_duration(text: str) -> float | None:
+    if not re.fullmatch(rf"[-+]?(?:0|(?:{_PART})+)", text[:100]):
+        return None
+    seconds = sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, text))
+    return -seconds if text.startswith("-") else seconds
+
+
+def promised_seconds(node: Node) -> float | None:
+    """None when no annotation takes effect."""
+    annotations = node.metadata.annotations
+    if any(annotations.get(name) == "true" for name in _SWITCHES):
+        return inf
+    seconds = go_duration(annotations.get(DURATION_ANNOTATION, ""))
+    return inf if seconds is not None and seconds <= 0 else seconds
+
+
+def tolerated_seconds(pod: Pod) -> float:
+    """As the taint manager reckons: by the first toleration that matches each taint."""
+    spans = []
+    for taint in _TAINTS:
+        fitting = (
+            inf if toleration.toleration_seconds is None else max(toleration.toleration_seconds, 0)
+            for toleration in pod.spec.tolerations
+            if toleration.key in ("", taint)
+            and toleration.effect in ("", "NoExecute")
+            and (toleration.operator == "Exists" or not toleration.value)
+        )
+        spans.append(next(fitting, 0))
+    return min(spans)
+
+
+def _is_evictable(pod: Pod) -> bool:
+    is_daemon = any(owner.kind == "DaemonSet" for owner in pod.metadata.owner_references)
+    return not (is_daemon or pod.is_mirror or pod.is_over)
+
+
+def _span(seconds: float) -> str:
+    return duration(timedelta(seconds=min(seconds, 1e12)))
+
+
+def eviction_findings(
+    see: Evidence, cluster: str, node: Node, pods: Iterable[Pod], causes: Iterable[Link] = ()
+) -> Iterator[Finding]:
+    """A node with no annotation may be meant that way, and fails only against a stated outage."""
+    outage, promised, annotations = see.options.outage_seconds, promised_seconds(node), node.metadata.annotations
+    needed = min(outage or inf, promised or inf)
+    exposed = [
+        pod for pod in pods if _is_evictable(pod) and tolerated_seconds(pod) < (needed // 1 if needed < inf else inf)
+    ]
+    names = f"{count(len(exposed), 'pod')} ({listing((pod.key for pod in exposed), 4)})"
+    soonest = _span(min(map(tolerated_seconds, exposed), default=0))
+    tolerations = [pod.quote("tolerationSeconds", f"{tolerated_seconds(pod):.0f}") for pod in exposed[:3]]
+    severity = Severity.FAIL if outage else None
+    enable = Fix(
+        "Annotate the node while it is online. Its pods then stay bound to it, and never fail over to another node.",
+        [see.kubectl(cluster, "annotate", "--overwrite", f"node/{node.name}", f"{BETA_ANNOTATION}=true")],
+    )
+    invalid = [name for name in _SWITCHES if annotations.get(name, "false") != "false"]
+    invalid += [DURATION_ANNOTATION] if DURATION_ANNOTATION in annotations else []
+    if promised is None and invalid:
+        summary = f"{node.name} has no autonomy: yurt-manager ignores {invalid[0]}={annotations[invalid[0]]}"
+        evidence = [node.quote(name, annotations[name]) for name in invalid]
+        yield ANNOTATION_INVALID.found(node, summary, evidence=evidence, fix=enable)
+    elif promised is None and exposed:
+        summary = f"{node.name} has no autonomy annotation: after {soonest} offline, the cloud evicts {names}"
+        evidence = [node.quote(BETA_ANNOTATION, annotations.get(BETA_ANNOTATION)), *tolerations]
+        yield AUTONOMY_OFF.found(node, summary, evidence=evidence, fix=enable, severity=severity)
+    elif promised and outage and promised < outage:
+        summary = f"{node.name} is autonomous for {_span(promised)}, and the outage is {_span(outage)}"
+        evidence = [node.quote(DURATION_ANNOTATION, annotations[DURATION_ANNOTATION])]
+        longer = f"{DURATION_ANNOTATION}={outage:.0f}s"
+        commands: list[str] = [see.kubectl(cluster, "annotate", "--overwrite", f"node/{node.name}", longer)]
+        yield TOO_SHORT.found(node, summary, evidence=evidence, fix=Fix("Lengthen it while online.", commands))
+    elif exposed:
+        yield NOT_APPLIED.found(
+            node,
+            f"{node.name} is annotated as autonomous, yet after {soonest} offline the cloud evicts {names}",
+            evidence=tolerations,
+            fix=Fix(
+                "Make sure that yurt-manager runs with its pod-binding controller, and that the node has the label "
+                f"openyurt.io/is-edge-worker=true. Before v1.6, annotate it with {BETA_ANNOTATION}=true."
+            ),
+            severity=severity,
+            explained_by=causes,
+        )

@@ -1,0 +1,76 @@
+"""yurt-manager and its webhooks. The Kubernetes pack follows each webhook to its pods and judges its certificate."""
+
+from collections.abc import AsyncIterator
+
+from doctor import Evidence, Finding, Fix, Link, Problem, Quote, Severity, check, kube
+from doctor.kube.types import MutatingWebhookConfiguration, Service, ValidatingWebhookConfiguration
+from doctor_openyurt.cloud.cluster import MANAGER, Cloud, clouds
+from doctor_openyurt.types import GROUP
+
+_WHY = (
+    "yurt-manager approves the hubs' certificates, keeps NodePools up to date, gives pods on autonomous nodes their "
+    "tolerations, and admits each write to an OpenYurt object."
+)
+MISSING = Problem("yurt.manager-missing", severity=Severity.FAIL, why=_WHY)
+DOWN = Problem(
+    "yurt.manager-down",
+    severity=Severity.FAIL,
+    why=_WHY,
+    signatures=[r'failed calling webhook \\?"\S+\.(?:kb|openyurt)\.io\\?".*yurt-manager'],
+)
+WEBHOOKS_MISSING = Problem(
+    "yurt.webhooks-missing",
+    severity=Severity.WARN,
+    why="yurt-manager fills in its two webhook configurations but does not create them. Without them OpenYurt's "
+    "objects and Nodes are neither defaulted nor validated.",
+)
+
+_CONFIGURATIONS = {
+    "yurt-manager-mutating-webhook-configuration": MutatingWebhookConfiguration,
+    "yurt-manager-validating-webhook-configuration": ValidatingWebhookConfiguration,
+}
+
+
+@check(for_each=clouds)
+async def manager_runs(cloud: Cloud, see: Evidence) -> AsyncIterator[Finding]:
+    """yurt-manager is installed, and one of its pods is ready."""
+    if not cloud.managers:
+        service = Service.named(cloud.cluster, "yurt-manager-webhook-service", "kube-system")
+        yield MISSING.found(
+            cloud,
+            f"The cluster has OpenYurt's API, but no {MANAGER}",
+            evidence=[Quote("API discovery", cloud.cluster, f"serves {GROUP}, and no workload runs {MANAGER}")],
+            fix=Fix("Install the yurt-manager chart of your hubs' release or, if OpenYurt is gone, delete its CRDs."),
+            explains=[Link("service.*", service)],
+        )
+    for manager in cloud.managers:
+        if await kube.serving_pods(see, manager):
+            continue
+        pods = await kube.pods_of(see, manager)
+        created = [item.metadata.creation_timestamp for item in pods] or [manager.owner.metadata.creation_timestamp]
+        now = await kube.cluster_time(see, cloud.cluster)
+        is_starting = manager.replicas and all(time and now - time < kube.IN_FLIGHT for time in created)
+        yield DOWN.found(
+            manager,
+            f"{MANAGER} has no ready pod, so no hub certificate is approved and no pod is bound to its node",
+            evidence=[manager.owner.quote("ready pods", f"0 of {manager.replicas}")],
+            fix=Fix("Bring its pods back.", [kube.kubectl_on(see, manager.owner, "describe")]),
+            severity=Severity.INFO if is_starting else None,
+            explained_by=await kube.outage_links(see, manager),
+        )
+
+
+@check(for_each=clouds)
+async def manager_webhooks_are_registered(cloud: Cloud, see: Evidence) -> AsyncIterator[Finding]:
+    """Both of yurt-manager's webhook configurations exist and hold webhooks."""
+    for name, kind in _CONFIGURATIONS.items():
+        found = next((item for item in await see.list(cloud.cluster, kind) if item.name == name), None)
+        if not found or not found.webhooks:
+            subject, state = kind.named(cloud.cluster, name), "holds no webhook" if found else "does not exist"
+            yield WEBHOOKS_MISSING.found(
+                subject,
+                f"{name} {state}",
+                evidence=[Quote(str(subject), cloud.cluster, state)],
+                fix=Fix("Apply the yurt-manager chart again, then restart yurt-manager, which adds its CA."),
+                explained_by=[MISSING.on(cloud)],
+            )

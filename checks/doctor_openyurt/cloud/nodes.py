@@ -1,0 +1,70 @@
+"""What the cluster tells its hubs, and what it does to their nodes when they go away."""
+
+from collections.abc import AsyncIterator
+
+from doctor import Evidence, Finding, Fix, Problem, Quote, Severity, check, kube
+from doctor.kube.types import ConfigMap, Node
+from doctor_openyurt.agents_setting import config_findings
+from doctor_openyurt.autonomy import eviction_findings, promised_seconds
+from doctor_openyurt.cloud.cluster import Cloud, clouds, is_edge, is_in_flight, pods_by_node
+from doctor_openyurt.hub import versions
+from doctor_openyurt.hub.agents import CONFIG_LABEL, CONFIG_NAME
+
+CONFIG_MISSING = Problem(
+    "agents.config-missing",
+    severity=Severity.WARN,
+    why="Without yurt-hub-cfg, hubs cache only for their default clients. Any other gets 400 offline.",
+)
+LIFECYCLE_TWICE = Problem(
+    "autonomy.stock-lifecycle-controller",
+    severity=Severity.WARN,
+    why="From v1.4 on yurt-manager has its own node lifecycle controller, which leaves an autonomous node's pods "
+    "ready. The one in kube-controller-manager marks them not ready, which takes them out of their Services.",
+)
+
+
+@check(for_each=clouds)
+async def hub_config_is_sound(cloud: Cloud, see: Evidence) -> AsyncIterator[Finding]:
+    """yurt-hub-cfg exists, hubs can select it, and each entry of cache_agents can match a client."""
+    namespaces = dict.fromkeys(["kube-system", *(manager.namespace for manager in cloud.managers)])
+    found = [await see.get(cloud.cluster, ConfigMap, CONFIG_NAME, namespace) for namespace in namespaces]
+    for config in filter(None, found):
+        for finding in config_findings(see, cloud.cluster, config, cloud.is_at_least(versions.LEADER_HUBS)):
+            yield finding
+    if not any(found) and any(map(is_edge, await see.list(cloud.cluster, Node))):
+        subject = ConfigMap.named(cloud.cluster, CONFIG_NAME, "kube-system")
+        metadata = {"name": CONFIG_NAME, "namespace": "kube-system", "labels": {CONFIG_LABEL: CONFIG_NAME}}
+        manifest = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"cache_agents": ""}}
+        yield CONFIG_MISSING.found(
+            subject,
+            f"{CONFIG_NAME} does not exist, so hubs cache only for their default clients",
+            evidence=[Quote(str(subject), cloud.cluster, "does not exist")],
+            fix=Fix(
+                "Apply the yurthub chart again, or create it and list your clients in cache_agents.",
+                [kube.create(see, cloud.cluster, dict(manifest))],
+            ),
+        )
+
+
+@check(for_each=clouds)
+async def edge_pods_escape_eviction(cloud: Cloud, see: Evidence) -> AsyncIterator[Finding]:
+    """Each edge node has an autonomy annotation that takes effect, and its pods have the tolerations for it."""
+    nodes = [node for node in await see.list(cloud.cluster, Node) if is_edge(node) or promised_seconds(node)]
+    for node in nodes:
+        pods = (await pods_by_node(see, cloud.cluster)).get(node.name, [])
+        settled = [pod for pod in pods if not (promised_seconds(node) and await is_in_flight(see, pod))]
+        for finding in eviction_findings(see, cloud.cluster, node, settled, cloud.without_manager):
+            yield finding
+    if not (any(map(promised_seconds, nodes)) and cloud.is_at_least(versions.Version(1, 4))):
+        return
+    for component in await kube.components(see, cloud.cluster):
+        controllers = set(component.flags.get("controllers", "*").split(","))
+        names = {"nodelifecycle", "node-lifecycle-controller"}
+        is_on = controllers & {"*", *names} and not controllers & {f"-{name}" for name in names}
+        if component.program == "kube-controller-manager" and component.is_static and is_on:
+            yield LIFECYCLE_TWICE.found(
+                component,
+                f"{component} runs its own node lifecycle controller beside yurt-manager's",
+                evidence=[component.quote_flag("controllers")],
+                fix=Fix("Put -nodelifecycle first in --controllers, in its manifest on each control-plane node."),
+            )

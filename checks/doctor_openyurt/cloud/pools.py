@@ -1,0 +1,142 @@
+"""NodePool membership, and the Service topology that rests on it."""
+
+from collections.abc import AsyncIterator
+
+from msgspec.structs import replace
+
+from doctor import Evidence, FailureKind, Finding, Fix, Problem, Quote, Severity, Unavailable, check, kube, nearest
+from doctor.kube.types import Node, Service
+from doctor.text import count, listing
+from doctor_openyurt.cloud.cluster import Cloud, clouds, is_edge, is_in_flight, pods_by_node
+from doctor_openyurt.hub import versions
+from doctor_openyurt.hub.agents import HUB_PROGRAMS
+from doctor_openyurt.types import EDGE_LABEL, POOL_LABEL, NodePool
+
+POOL_MISSING = Problem(
+    "nodepool.missing",
+    severity=Severity.FAIL,
+    why="A node joins a pool by its label. With no such NodePool its hub cannot tell which endpoints are near, and "
+    "workloads that are placed by pool leave it out.",
+)
+UNASSIGNED = Problem(
+    "nodepool.node-unassigned",
+    severity=Severity.WARN,
+    why="From v1.7 on, a hub must be given a pool. On a node with none, topology by pool cannot be applied.",
+)
+MEMBERS_STALE = Problem(
+    "nodepool.members-stale",
+    severity=Severity.WARN,
+    why="Hubs filter endpoints by the NodePool's status.nodes, which yurt-manager derives from the nodes' labels.",
+)
+TOPOLOGY_BYPASSED = Problem(
+    "topology.node-bypasses-hub",
+    severity=Severity.WARN,
+    why="Service topology is applied by the hub, which filters what kube-proxy reads. On a node with no hub, "
+    "kube-proxy sends traffic to the endpoints of every site.",
+)
+TOPOLOGY_UNKNOWN = Problem(
+    "topology.key-unknown",
+    severity=Severity.WARN,
+    why="The hub knows three values of openyurt.io/topologyKeys, and leaves a Service with any other unfiltered.",
+)
+
+_TOPOLOGY = "openyurt.io/topologyKeys"
+_TOPOLOGY_KEYS = ("openyurt.io/nodepool", "kubernetes.io/zone", "kubernetes.io/hostname")
+_CONTROL_PLANE = {"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"}
+
+
+async def _pools(see: Evidence, cluster: str) -> list[NodePool]:
+    for version in "v1beta2", "v1beta1":
+        try:
+            return await see.list(cluster, NodePool, resource=replace(NodePool.resource, version=version))
+        except Unavailable as error:
+            if error.failure.kind is not FailureKind.NOT_SERVED:
+                raise
+    return await see.list(cluster, NodePool, resource=replace(NodePool.resource, version="v1alpha1"))
+
+
+@check(for_each=clouds)
+async def nodes_are_in_their_pools(cloud: Cloud, see: Evidence) -> AsyncIterator[Finding]:
+    """Each node's NodePool exists, and lists exactly the nodes that carry its label."""
+    pools, nodes = {pool.name: pool for pool in await _pools(see, cloud.cluster)}, await see.list(cloud.cluster, Node)
+    members: dict[str, list[Node]] = {name: [] for name in pools}
+    for node in nodes:
+        if name := node.metadata.labels.get(POOL_LABEL):
+            members.setdefault(name, []).append(node)
+        elif is_edge(node) and cloud.is_at_least(versions.LEADER_HUBS):
+            summary, fix = (
+                f"{node.name} is in no NodePool",
+                Fix(f"Label it {POOL_LABEL}=POOL. Pools: {listing(pools)}."),
+            )
+            yield UNASSIGNED.found(node, summary, evidence=[node.quote(f"label {POOL_LABEL}", None)], fix=fix)
+    for name, labelled in members.items():
+        names = {node.name for node in labelled}
+        if not (pool := pools.get(name)):
+            hint = "".join(f" If {other} was meant, the node has to join again." for other in nearest(name, pools, 1))
+            yield POOL_MISSING.found(
+                NodePool.named(cloud.cluster, name),
+                f"NodePool {name} does not exist, but is the pool of {listing(sorted(names), 4)}",
+                evidence=[node.quote(f"label {POOL_LABEL}", name) for node in labelled[:4]],
+                fix=Fix(f"Create the NodePool, with the spec.type of its nodes: Edge or Cloud.{hint}"),
+            )
+        elif names != (listed := set(pool.status.nodes or ())):
+            is_new = not listed - names and all([await is_in_flight(see, n) for n in labelled if n.name not in listed])
+            yield MEMBERS_STALE.found(
+                pool,
+                f"NodePool {name} disagrees with the labels of {listing(sorted(names ^ listed), 4)}",
+                evidence=[
+                    pool.quote("status.nodes", listing(sorted(listed))),
+                    Quote(f"Nodes with {POOL_LABEL}={name}", cloud.cluster, listing(sorted(names))),
+                ],
+                fix=Fix("See that yurt-manager runs with its nodepool controller, and read its log."),
+                severity=Severity.INFO if is_new else None,
+                explained_by=cloud.without_manager,
+            )
+
+
+async def _without_hub(see: Evidence, cloud: Cloud) -> list[tuple[Node, Quote]]:
+    """Before v1.7 a hub shows as a mirror pod. From then on only the label that joining sets is left to go by."""
+    nodes, pods = await see.list(cloud.cluster, Node), await pods_by_node(see, cloud.cluster)
+    with_hub = {name for name, own in pods.items() if any(pod.running(*HUB_PROGRAMS) for pod in own)}
+    hubs_are_pods = with_hub and cloud.version and not cloud.is_at_least(versions.LEADER_HUBS)
+    found = []
+    for node in nodes:
+        labels = node.metadata.labels
+        if node.name in with_hub or (_CONTROL_PLANE & labels.keys() and POOL_LABEL not in labels):
+            continue
+        if EDGE_LABEL not in labels:
+            found.append((node, node.quote(f"label {EDGE_LABEL}", None)))
+        elif hubs_are_pods:
+            found.append((node, node.quote("pods", "none is a hub")))
+    return found
+
+
+@check(for_each=clouds)
+async def service_topology_takes_effect(cloud: Cloud, see: Evidence) -> AsyncIterator[Finding]:
+    """Each Service's topology key is one that hubs know, and every worker has a hub to apply it."""
+    scoped = []
+    for service in await see.list(cloud.cluster, Service):
+        if (key := service.metadata.annotations.get(_TOPOLOGY)) in _TOPOLOGY_KEYS:
+            scoped.append(service)
+        elif key:
+            meant = [f"{_TOPOLOGY}={known}" for known in nearest(key, _TOPOLOGY_KEYS, 1)]
+            yield TOPOLOGY_UNKNOWN.found(
+                service,
+                f"{service.subject} asks for the topology {key}, which hubs ignore",
+                evidence=[service.quote(_TOPOLOGY, key)],
+                fix=Fix(
+                    f"Use one of {listing(_TOPOLOGY_KEYS)}.",
+                    [kube.kubectl_on(see, service, "annotate", "--overwrite", value) for value in meant],
+                ),
+            )
+    for node, sign in await _without_hub(see, cloud) if scoped else ():
+        names = listing((service.subject.qualified_name for service in scoped), 3)
+        yield TOPOLOGY_BYPASSED.found(
+            node,
+            f"{node.name} seems to have no hub, so ignores the topology of {count(len(scoped), 'Service')}: {names}",
+            evidence=[sign, scoped[0].quote(_TOPOLOGY, scoped[0].metadata.annotations[_TOPOLOGY])],
+            fix=Fix(
+                "`doctor node` on that node settles it. Install YurtHub there, in cloud mode if it needs no cache, and "
+                "recreate its kube-proxy pod."
+            ),
+        )

@@ -1,0 +1,54 @@
+"""The cache's resource folders: one for each client and resource."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from doctor_openyurt.hub.disk import METADATA_FOLDER, Directory
+from doctor_openyurt.hub.request import JSON, Media, Request
+from doctor_openyurt.hub.storage import Storage
+
+DOTTED = re.compile(r"([^.]+)\.(v\d\w*)\.(.+)")
+_METADATA = Media(JSON, 1, "PartialObjectMetadataList", "meta.k8s.io", "v1")
+
+
+@dataclass(eq=False)
+class Shelf:
+    path: str
+    directory: Directory
+    request: Request
+    """The list that reads it."""
+
+    @property
+    def component(self) -> str:
+        return self.request.user_agent
+
+    @property
+    def is_metadata(self) -> bool:
+        return self.request.accept[0].is_metadata
+
+    @property
+    def resource(self) -> str:
+        return ".".join(filter(None, [self.request.resource, self.request.group]))
+
+
+def _resource(name: str, directory: Directory, is_legacy: bool) -> tuple[str, str, str] | None:
+    if not is_legacy:
+        match = DOTTED.fullmatch(name)
+        return ("" if match[3] == "core" else match[3], match[2], match[1]) if match else None
+    # Only its files say which group a legacy folder belongs to.
+    api_version = next((file.api_version for file in directory.every_file() if file.api_version), "")
+    group, _, version = api_version.rpartition("/")
+    return None if "." in name else (group, version, name)
+
+
+def shelves(storage: Storage) -> Iterator[Shelf]:
+    """Those of the layout in use."""
+    for component, directory in storage.disk.components.items():
+        places = [(component, directory, Media(JSON))]
+        if metadata := directory.folders.get(METADATA_FOLDER):
+            places.append((f"{component}/{METADATA_FOLDER}", metadata, _METADATA))
+        for path, place, media in places:
+            for name, inner in place.folders.items():
+                if name != METADATA_FOLDER and (resource := _resource(name, inner, storage.is_legacy)):
+                    yield Shelf(f"{path}/{name}", inner, Request(component, "list", *resource, accept=(media,)))

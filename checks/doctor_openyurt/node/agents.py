@@ -1,0 +1,85 @@
+"""Whether the hub will answer the clients that run on the node."""
+
+from collections.abc import AsyncIterator
+from dataclasses import replace
+
+from doctor import Evidence, Finding, Fix, Link, Problem, Severity, check
+from doctor.kube.types import ConfigMap
+from doctor_openyurt.agents_setting import ENTRY_DEAD, config_findings, set_agents
+from doctor_openyurt.hub import versions
+from doctor_openyurt.hub.agents import CONFIG_NAME, MULTIPLEXER_PREFIX, dead_entries, listed_agents, meant_by
+from doctor_openyurt.node.edge import Edge, cached_pods, edge_node
+from doctor_openyurt.node.essentials import refill
+from doctor_openyurt.node.files import file_subject, quote_file
+
+CONFIG_MISSING = Problem(
+    "agents.config-not-cached",
+    severity=Severity.WARN,
+    why="An offline hub reads cache_agents from its cached copy of yurt-hub-cfg. Without it, it serves only its "
+    "default clients, and answers 400 to the others although their files are there.",
+)
+NOT_COVERED = Problem(
+    "agents.client-not-covered",
+    severity=Severity.WARN,
+    why="The hub serves only its default clients and those in cache_agents. Any other gets 400 offline.",
+    signatures=[r"can not cache for \S+ (list|get)"],
+)
+
+_KNOWN_CLIENTS = {"cilium-agent": ("cilium-agent", "cilium")}
+"""Programs that do not start without the API, by User-Agent. A pod's name says nothing of that."""
+_FORMER_DEFAULTS = (MULTIPLEXER_PREFIX, "leader-yurthub")
+
+
+def config_path(edge: Edge) -> str:
+    return edge.tidy.storage.path_of(replace(edge.tidy.config_request, name=CONFIG_NAME))
+
+
+async def cached_config(edge: Edge) -> ConfigMap | None:
+    return await edge.listed(ConfigMap, edge.tidy.storage.read(replace(edge.tidy.config_request, name=CONFIG_NAME)))
+
+
+@check
+async def node_clients_are_cached(see: Evidence) -> AsyncIterator[Finding]:
+    """cache_agents is well formed, and covers the clients that are known to run here."""
+    edge = await edge_node(see)
+    hub, path, config = edge.tidy, config_path(edge), await cached_config(edge)
+    for finding in config_findings(see, edge.cloud, config, edge.version >= versions.LEADER_HUBS) if config else ():
+        yield finding
+    pods = (await cached_pods(see)).values()
+    clients = {s.component: quote_file(s.path, "was cached for it") for s in reversed(edge.shelves)}
+    running = {
+        client: pod.quote("image", container.image)
+        for client, programs in _KNOWN_CLIENTS.items()
+        for pod in pods
+        if (container := pod.running(*programs))
+    }
+    refused = {
+        client: quote
+        for client, quote in (clients | running).items()
+        if not hub.caches_for(client) and not client.startswith(_FORMER_DEFAULTS)
+    }
+    listed = hub.storage.read(hub.config_request)
+    causes: list[Link] = [Link("*", file_subject(path)), *edge.causes(listed)]
+    if refused and not config and listed.is_ok and not edge.disk.find(path):
+        yield CONFIG_MISSING.found(
+            file_subject(path),
+            f"{path} does not exist, so offline the hub serves only its default clients",
+            evidence=[quote_file(path, "does not exist")],
+            fix=refill(edge, path),
+            explained_by=edge.upstream(path),
+        )
+    for client, quote in sorted(refused.items()):
+        dead = [entry for entry, _ in dead_entries(hub.cache_agents) if client in meant_by(entry) or "*" in entry]
+        wider = ",".join([*listed_agents(hub.cache_agents), client])
+        yield NOT_COVERED.found(
+            file_subject(client),
+            f"Offline, {client} gets 400: cache_agents does not cover it",
+            evidence=[quote, quote_file(f"{path} data.cache_agents", hub.cache_agents or "not set")],
+            fix=Fix(
+                "If it still runs here, add it and restart it while online. What it reads, Secrets included, is then "
+                "stored unencrypted on each edge node.",
+                [set_agents(see, edge.cloud, config.namespace, wider)] if config else [],
+            ),
+            severity=Severity.FAIL if client in running or not config else None,
+            explained_by=[ENTRY_DEAD.on(config, entry) for entry in dead] if config else causes,
+        )

@@ -1,0 +1,118 @@
+"""What goes wrong when a node boots with no network, however good its cache. Each has a cure that cannot be seen."""
+
+from collections.abc import AsyncIterator, Iterator
+
+from doctor import Evidence, Finding, Fix, Link, Problem, Severity, Skip, check, kube
+from doctor.files import ReadJournal
+from doctor.kube.types import Node
+from doctor.text import count, listing
+from doctor_openyurt.autonomy import eviction_findings
+from doctor_openyurt.hub import versions
+from doctor_openyurt.node.edge import Edge, cached_pods, edge_node
+from doctor_openyurt.node.essentials import network_list
+from doctor_openyurt.node.files import THIS_HUB, file_subject, if_present, quote_file
+from doctor_openyurt.node.installation import has_root
+from doctor_openyurt.types import EndpointSlice, Pod
+
+PULLS_ALWAYS = Problem(
+    "boot.image-pulled-always",
+    severity=Severity.WARN,
+    why="With imagePullPolicy Always the kubelet asks the registry before each start, even when it has the image. "
+    "Unless that registry is on site, the container does not start offline.",
+)
+NEEDS_ROUTE = Problem(
+    "boot.needs-default-route",
+    severity=Severity.WARN,
+    why="Unless told which interface or address to use, the program takes that of the default route, and exits when "
+    "there is none. A node that gets its route by DHCP over the broken link has none; a static route avoids this.",
+    signatures=[r"couldn't get the node ip", r"[Uu]nable to find default route"],
+)
+WRITES_FAILED = Problem(
+    "cache.writes-failed",
+    severity=Severity.WARN,
+    why="The hub journals each cache write that fails, and strikes it out when a later one succeeds. What is left is "
+    "stale or absent in the cache.",
+)
+ENDPOINTS_GO_STALE = Problem(
+    "boot.endpoints-go-stale",
+    severity=Severity.WARN,
+    why="A pod may get a new IP when the node restarts, and nothing updates a cached EndpointSlice offline. The pod "
+    "then runs, but its Service leads to the old address.",
+)
+
+_JOURNAL = "/var/lib/yurthub/autonomy/aof"
+
+
+def _pod_findings(pod: Pod) -> Iterator[Finding]:
+    if pulled := [container for container in pod.containers if container.image_pull_policy == "Always"]:
+        yield PULLS_ALWAYS.found(
+            pod,
+            f"{pod.key} pulls {listing(container.image for container in pulled)} at each start",
+            evidence=[pod.quote(f"imagePullPolicy of {container.name}", "Always") for container in pulled],
+            fix=Fix("Set imagePullPolicy: IfNotPresent in its workload. The tag latest, or none, implies Always."),
+        )
+    flannel = pod.running("flanneld", "flannel", "flannel-edge")
+    if not flannel or any(variable.name.startswith("FLANNELD_IFACE") for variable in flannel.env):
+        return
+    if not any(flag.startswith("iface") for flag in kube.parse_flags(flannel.command + flannel.args)):
+        yield NEEDS_ROUTE.found(
+            pod,
+            f"flannel in {pod.key} needs a default route to start",
+            evidence=[pod.quote("--iface", None)],
+            fix=Fix("Add --iface=INTERFACE to flannel's DaemonSet, or give the node a static default route."),
+        )
+
+
+async def _stale_endpoints(edge: Edge, pods: list[Pod]) -> list[Finding]:
+    local = {pod.key for pod in pods if not pod.spec.host_network}
+    lists = [network_list(edge, client, EndpointSlice.resource) for client in ("kube-proxy", "coredns")]
+    folder = next((answer.path for answer in lists if answer.is_ok), None)
+    if not (local and folder and edge.hub.node):
+        return []
+    targets: dict[str, str] = {}
+    evidence = []
+    for namespace in sorted({key.partition("/")[0] for key in local}):
+        for item in (await edge.objects(EndpointSlice, f"{folder}/{namespace}", f'"{edge.hub.node}"')).values():
+            for endpoint in item.endpoints or ():
+                if (key := f"{namespace}/{endpoint.target_ref.name}") in local:
+                    targets[f"{namespace}/{item.metadata.labels.get('kubernetes.io/service-name', item.name)}"] = key
+                    evidence.append(item.quote("endpoints", f"{listing(endpoint.addresses)} for pod {key}"))
+    summary = (
+        f"After an offline restart, {count(len(targets), 'Service')} may lead to old pod IPs: {listing(targets, 4)}"
+    )
+    fix = Fix("Use an IPAM plugin that keeps a pod's address across restarts, or hostNetwork, for these pods.")
+    return [ENDPOINTS_GO_STALE.found(THIS_HUB, summary, evidence=evidence[:8], fix=fix)] if targets else []
+
+
+@check
+async def node_boots_without_network(see: Evidence) -> AsyncIterator[Finding]:
+    """Nothing on the node needs a registry, a default route or fresh endpoints in order to start."""
+    edge = await edge_node(see)
+    pods = list((await cached_pods(see)).values())
+    for finding in (*(found for pod in pods for found in _pod_findings(pod)), *await _stale_endpoints(edge, pods)):
+        yield finding
+    if (launch := edge.launch) and edge.version >= versions.LEADER_HUBS and "node-ip" not in launch.flags:
+        yield NEEDS_ROUTE.found(
+            THIS_HUB,
+            "The hub needs a default route to start",
+            evidence=[launch.quote("node-ip")],
+            fix=Fix(f"Add --node-ip with the node's address in {launch.file}, or give it a static default route."),
+        )
+    if has_root(see) and (failed := await if_present(see, ReadJournal(_JOURNAL))):
+        yield WRITES_FAILED.found(
+            file_subject(_JOURNAL),
+            f"The hub could not write {count(len(failed), 'object')} to its cache: {listing(failed, 3)}",
+            evidence=[quote_file(key, error) for key, error in list(failed.items())[:5]],
+            fix=Fix("Mend what the errors name, often a full or read-only disk. Then restart those clients online."),
+            explained_by=[Link("cache.file-corrupt", file_subject(key.lstrip("/"))) for key in failed],
+        )
+
+
+@check
+async def node_pods_escape_eviction(see: Evidence) -> AsyncIterator[Finding]:
+    """The cloud does not evict this node's pods during the outage."""
+    edge = await edge_node(see)
+    if not (node := await edge.listed(Node, edge.kubelet_list(Node.resource, name=edge.hub.node or "NODE"))):
+        raise Skip("the Node is not cached")
+    for finding in eviction_findings(see, edge.cloud, node, (await cached_pods(see)).values()):
+        yield finding

@@ -1,0 +1,180 @@
+"""The certificates without which the hub does not start, or cannot reconnect."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from doctor import Address, Certificate, Content, Evidence, Finding, Fix, Problem, Severity, check, derived, kube
+from doctor.files import DescribeFile, ListFolder
+from doctor.shell import command
+from doctor.text import duration, listing, timestamp
+from doctor_openyurt.hub.answer import Answer, Rule
+from doctor_openyurt.node.files import file_subject, if_present, not_in_copy, quote_file
+from doctor_openyurt.node.installation import Launch, has_root, hub_launch, is_copy, skip_without_root
+
+_PREPARATION = [r"hub certificates preparation failed", r"certificates are not ready"]
+MISSING = Problem(
+    "hub.certificate-missing",
+    severity=Severity.FAIL,
+    why="A hub that lacks a certificate asks the cloud for one, and exits after four minutes without an answer.",
+    signatures=_PREPARATION,
+)
+EXPIRES = Problem(
+    "hub.certificate-expires",
+    severity=Severity.FAIL,
+    why="Certificates are renewed only online. The hub counts an expired one of its own as missing, and will not "
+    "start; with an expired client certificate the node cannot log in when the link returns.",
+    signatures=_PREPARATION,
+)
+MISMATCH = Problem(
+    "hub.certificate-mismatch",
+    severity=Severity.FAIL,
+    why="A certificate is useless without its own key, and clients refuse one that the cluster's CA did not sign.",
+)
+SERVER_CHANGED = Problem(
+    "hub.server-address-changed",
+    severity=Severity.FAIL,
+    why="In token mode, a hub whose yurthub.conf names none of its --server-addr empties its root folder at start, "
+    "certificates included. Offline it cannot get new ones.",
+)
+
+USUAL_OUTAGE = timedelta(hours=24)
+_KUBELET_CLIENT = "/var/lib/kubelet/pki/kubelet-client-current.pem"
+
+
+@dataclass
+class _Fault:
+    finding: Finding
+    stops_hub_at: datetime | None = None
+
+
+def outage_end(see: Evidence) -> datetime:
+    seconds = see.options.outage_seconds
+    return see.now + (timedelta(seconds=seconds) if seconds else USUAL_OUTAGE)
+
+
+def _renewal(path: str, launch: Launch) -> Fix:
+    if path == _KUBELET_CLIENT:
+        return Fix("While online, have the kubelet renew its client certificate, and approve its pending CSR.")
+    backup = command("mv", path, f"{path}.old")
+    return Fix(
+        "On the node, and only while it is online, retire the file and restart the hub, which then asks for a new "
+        "certificate. yurt-manager must be running to approve it; a new client certificate needs a valid join token.",
+        [backup, launch.restart],
+    )
+
+
+def _missing(see: Evidence, path: str, state: str, launch: Launch) -> _Fault:
+    text = "Restore the file, or restart the hub while the node is online, so that it fetches what it lacks."
+    finding = MISSING.found(
+        file_subject(path),
+        f"The hub cannot start offline: {path} {state}",
+        evidence=[quote_file(path, state)],
+        fix=Fix(text, [launch.restart]),
+    )
+    return _Fault(finding, see.now)
+
+
+def _expiry(see: Evidence, path: str, certificate: Certificate, fix: Fix, stops_hub: bool) -> _Fault | None:
+    end, left = certificate.not_after, certificate.not_after - see.now
+    # Renewal comes by nine tenths of its life.
+    is_overdue = left < min(timedelta(days=see.options.expiry_warning_days), (end - certificate.not_before) / 10)
+    if end > outage_end(see) and not is_overdue:
+        return None
+    when = f"expired {duration(left)} ago" if end <= see.now else f"expires in {duration(left)}"
+    within = f", within an outage of {duration(outage_end(see) - see.now)}" if see.now < end <= outage_end(see) else ""
+    finding = EXPIRES.found(
+        file_subject(path),
+        f"{path} {when}{within}",
+        evidence=[quote_file(path, f"{certificate.label} is valid until {timestamp(end)}")],
+        fix=fix,
+        severity=None if end <= outage_end(see) else Severity.WARN,
+    )
+    return _Fault(finding, end if stops_hub else None)
+
+
+async def _pair_faults(
+    see: Evidence, path: str, pair: Content | None, ca: Content | None, launch: Launch
+) -> list[_Fault]:
+    if not pair or not pair.certificates or not pair.private_key:
+        state = "does not exist" if not pair else f"holds no {'key' if pair.certificates else 'certificate'}"
+        return [_missing(see, path, state, launch)]
+    leaf, fix, is_hubs = pair.certificates[0], _renewal(path, launch), path != _KUBELET_CLIENT
+    faults = [_expiry(see, path, leaf, fix, is_hubs)]
+    flaw = "holds a key that is not its certificate's" if leaf.public_key != pair.private_key else ""
+    stops_at = see.now if flaw else None
+    if not flaw and ca and ca.certificates and not await kube.anchor(see, pair.certificates, ca.certificates):
+        flaw = f"was not signed by the node's CA, {listing(authority.label for authority in ca.certificates)}"
+    if flaw:
+        evidence = [quote_file(path, f"{leaf.label}, issued by {leaf.issuer}")]
+        faults.append(
+            _Fault(MISMATCH.found(file_subject(path), f"{path} {flaw}", evidence=evidence, fix=fix), stops_at)
+        )
+    return [fault for fault in faults if fault]
+
+
+def _server_fault(see: Evidence, path: str, config: Content, launch: Launch) -> _Fault | None:
+    wanted = launch.flags.get("server-addr", "")
+    if not wanted or not config.kubeconfig:
+        return None
+    if Address.parse(config.kubeconfig.server) in map(Address.parse, wanted.split(",")):
+        return None
+    finding = SERVER_CHANGED.found(
+        file_subject(path),
+        f"At its next start the hub erases its certificates: {path} names a server that is not in --server-addr",
+        evidence=[quote_file(path, f"server: {config.kubeconfig.server}"), launch.quote("server-addr")],
+        fix=Fix(
+            "If it is the same cluster, write one of the --server-addr values into that file. Otherwise restart the "
+            "hub while online, with a valid join token."
+        ),
+    )
+    return _Fault(finding, see.now)
+
+
+@derived
+async def _faults(see: Evidence) -> list[_Fault]:
+    launch = await hub_launch(see) or Launch()
+    root = launch.flags.get("root-dir", "/var/lib/yurthub").rstrip("/")
+    if is_copy(see) and await if_present(see, ListFolder(f"{root}/pki")) is None:
+        see.note_gap(not_in_copy(f"{root}/pki"))
+        return []
+    own_config = await if_present(see, DescribeFile(f"{root}/yurthub.conf"))
+    mode = launch.flags.get("bootstrap-mode", "token" if launch.file or own_config else "kubeletcertificate")
+    config, authority, client = f"{root}/yurthub.conf", f"{root}/pki/ca.crt", f"{root}/pki/yurthub-current.pem"
+    if mode == "kubeletcertificate":
+        config, authority, client = "/etc/kubernetes/kubelet.conf", "/etc/kubernetes/pki/ca.crt", _KUBELET_CLIENT
+    server = f"{root}/pki/yurthub-server-current.pem"
+    found = {path: await if_present(see, DescribeFile(path)) for path in (config, authority, client, server)}
+    for path in [path for path, content in found.items() if not content and is_copy(see)]:
+        if await if_present(see, ListFolder(path.rpartition("/")[0])) is None:
+            see.note_gap(not_in_copy(path))
+            del found[path]
+    faults: list[_Fault | None] = []
+    ca = found.get(authority)
+    for path, content in found.items():
+        if path in (client, server):
+            faults += await _pair_faults(see, path, content, ca, launch)
+        elif not content or (path == authority and not content.certificates):
+            faults.append(_missing(see, path, "holds no certificate" if content else "does not exist", launch))
+        elif path == authority:
+            newest = max(content.certificates, key=lambda certificate: certificate.not_after)
+            faults.append(_expiry(see, path, newest, Fix("Rotate the cluster's CA, and rejoin the node."), False))
+        elif mode == "token":
+            faults.append(_server_fault(see, path, content, launch))
+    return [fault for fault in faults if fault]
+
+
+async def certificate_stop(see: Evidence, moment: datetime) -> Answer | None:
+    """Why a hub that starts offline at that moment would exit. What cannot be read is the check's own gap."""
+    for fault in (await see.optional(_faults(see)) or ()) if has_root(see) else ():
+        if fault.stops_hub_at and fault.stops_hub_at <= moment:
+            return Answer(None, Rule.DOES_NOT_START, fault.finding.summary, fault.finding.subject.name)
+    return None
+
+
+@check
+async def node_certificates_outlast_the_outage(see: Evidence) -> AsyncIterator[Finding]:
+    """The hub's certificates are whole, match their keys and CA, and last through the outage."""
+    skip_without_root(see)
+    for fault in await _faults(see):
+        yield fault.finding

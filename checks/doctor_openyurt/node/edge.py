@@ -1,0 +1,205 @@
+"""The node under diagnosis: its hub, and the means to read and to cite its cache."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from doctor import (
+    MAIN,
+    BadInput,
+    Evidence,
+    Link,
+    Quote,
+    Resource,
+    Skip,
+    Unavailable,
+    derived,
+)
+from doctor.files import FileState, ObjectFolder, ReadObjectTree, ReadStringMap, StringMap
+from doctor.kube.types import ConfigMap
+from doctor.shell import Shell, command
+from doctor_openyurt.hub import versions
+from doctor_openyurt.hub.agents import CONFIG_NAME
+from doctor_openyurt.hub.answer import Answer, Rule
+from doctor_openyurt.hub.disk import MAPPER, Directory, Disk
+from doctor_openyurt.hub.model import Hub
+from doctor_openyurt.hub.request import listing_of
+from doctor_openyurt.hub.shelves import DOTTED, Shelf, shelves
+from doctor_openyurt.hub.storage import Storage
+from doctor_openyurt.node import locating
+from doctor_openyurt.node.files import (
+    THIS_HUB,
+    ObjectT,
+    file_subject,
+    if_present,
+    not_in_copy,
+    quote_file,
+    read_objects,
+)
+from doctor_openyurt.node.installation import DEFAULT_CACHE, MANIFESTS, Launch, has_root, hub_launch
+from doctor_openyurt.types import Pod
+
+RESTART_KUBELET = command("systemctl", "restart", "kubelet")
+
+
+@dataclass(eq=False)
+class Edge:
+    see: Evidence
+    hub: Hub
+    tidy: Hub
+    """The same hub without the stray folder that hides its cache, if any: other faults are judged on this one."""
+    launch: Launch | None
+    cache: str
+    """Where the cache is among the files that were given."""
+    version_source: str
+
+    @property
+    def disk(self) -> Disk:
+        return self.hub.storage.disk
+
+    @property
+    def version(self) -> versions.Version:
+        return self.hub.version
+
+    @cached_property
+    def shelves(self) -> list[Shelf]:
+        return list(shelves(self.tidy.storage))
+
+    def is_in_use(self, shelf: Shelf) -> bool:
+        """False for what a dropped client or an older hub has left behind."""
+        is_readable = not shelf.is_metadata or self.version >= versions.METADATA_LISTS
+        return is_readable and self.tidy.caches_for(shelf.component) and not self.tidy.is_multiplexed(shelf.request)
+
+    def on_node(self, path: str) -> str:
+        """The full path, for commands that are run on the node."""
+        return path if path.startswith("/") else f"{self.launch.cache if self.launch else DEFAULT_CACHE}/{path}"
+
+    def quote(self, answer: Answer, asked: str) -> Quote:
+        return quote_file(f"offline answer to {asked}", str(answer))
+
+    @property
+    def restart_hub(self) -> Shell:
+        is_service = self.version >= versions.LEADER_HUBS
+        return (self.launch or Launch(program="yurthub" if is_service else "")).restart
+
+    def set_aside(self, path: str) -> list[str]:
+        """Moves it out of the cache, where even a renamed copy would be read."""
+        keep = "/var/backups/yurthub-cache"
+        target = f"{keep}/{path.replace('/', '_')}"
+        return [command("mkdir", "-p", "-m", "700", keep), command("mv", self.on_node(self.disk.origin(path)), target)]
+
+    def kubelet_list(self, resource: Resource, namespace: str = "", name: str = "") -> Answer:
+        return self.tidy.storage.read(listing_of("kubelet", resource, namespace, name))
+
+    async def objects(self, kind: type[ObjectT], path: str, mentioning: str = "") -> dict[str, ObjectT]:
+        """The objects at a path of the cache, as the hub would find them after its recovery."""
+        if not (found := self.disk.find(path)):
+            return {}
+        stored = await read_objects(self.see, kind, f"{self.cache}/{self.disk.origin(path)}", mentioning)
+        if not stored:
+            return {}
+        paths = self.disk.listing(path, found) if isinstance(found, Directory) else [path]
+        origins = {name: f"{self.cache}/{self.disk.origin(name)}" for name in paths}
+        return {name: stored[origin] for name, origin in origins.items() if origin in stored}
+
+    async def listed(self, kind: type[ObjectT], answer: Answer) -> ObjectT | None:
+        """The object behind the answer to a get, or to a list by name."""
+        return next(iter((await self.objects(kind, answer.path)).values()), None) if answer.is_ok else None
+
+    def upstream(self, path: str) -> list[Link]:
+        """What else could be the reason that this path is absent or damaged."""
+        links = [Link("cache.empty", THIS_HUB)]
+        if leftover := self.disk.leftover_over(path):
+            links.append(Link("cache.backup-*", file_subject(leftover.path)))
+        return links + ([Link("hub.bypassed", THIS_HUB)] if path.startswith("kubelet/") else [])
+
+    def causes(self, answer: Answer) -> list[Link]:
+        """Links to the findings that explain an answer."""
+        origin = answer.origin
+        subject = file_subject(origin.path)
+        if origin.rule is Rule.UNMAPPED:
+            whole = [Link(code, subject) for code in ("mapper.empty", "mapper.unparsable")]
+            return [Link("mapper.*", subject, origin.mapper_key), *whole]
+        if origin.path == MAPPER:
+            return [Link("mapper.unparsable", subject)]
+        hidden = [Link("cache.mixed-layout", THIS_HUB)] if self.hub is not self.tidy and origin.status else []
+        return [Link("*", subject), *hidden, *self.upstream(origin.path)]
+
+    @property
+    def cloud(self) -> str:
+        """The cluster that kubectl commands name."""
+        return MAIN if MAIN in self.see.targets else "cloud"
+
+
+async def _mapper(see: Evidence, cache: str, disk: Disk, is_recovered: bool) -> StringMap | None:
+    try:
+        found = disk.find(MAPPER)
+    except NotADirectoryError as error:
+        return StringMap(0, error=f"{error} is a file where a folder belongs")
+    if isinstance(found, Directory):
+        return StringMap(0, error="it is a folder")
+    if found is None:
+        return None
+    if found.state is FileState.SPECIAL:
+        return StringMap(0, error="it is no regular file")
+    return await if_present(see, ReadStringMap(f"{cache}/{disk.origin(MAPPER) if is_recovered else MAPPER}"))
+
+
+async def _cache_agents(edge: Edge, hub: Hub) -> str:
+    listed = hub.storage.read(hub.config_request)
+    path = hub.storage.path_of(replace(hub.config_request, name=CONFIG_NAME))
+    config = (await edge.objects(ConfigMap, path)).get(path) if path in (listed.items or ()) else None
+    return (config.data or {}).get("cache_agents", "") if config else ""
+
+
+async def _tree(see: Evidence, launch: Launch | None, given: str) -> tuple[str, ObjectFolder]:
+    if not has_root(see):
+        cache = await locating.find_cache(see, given)
+        return cache, await see.ask(ReadObjectTree(cache or "/"))
+    cache = launch.cache if launch else DEFAULT_CACHE
+    if (tree := await if_present(see, ReadObjectTree(cache))) is None and not launch:
+        raise BadInput(
+            f"{'this machine' if given == '/' else given} is no OpenYurt node: it has no {cache}, no yurthub.service "
+            f"and no hub in {MANIFESTS}. For a cache alone, give --cache-dir"
+        )
+    if tree is None and launch and launch.mode == "edge" and given != "/":
+        raise Unavailable(not_in_copy(cache))
+    return cache, tree or ObjectFolder()
+
+
+@derived
+async def any_node(see: Evidence) -> Edge:
+    """The node, whether or not its hub keeps a cache."""
+    if not see.options.node:
+        raise Skip("no node was given")
+    launch = await hub_launch(see)
+    cache, tree = await _tree(see, launch, see.options.node.path)
+    disk = Disk(tree)
+    mapper = await _mapper(see, cache, disk, is_recovered=True)
+    version, source = await locating.hub_version(see, launch, cache, disk, mapper)
+    if version >= versions.LEADER_HUBS:
+        # It loads the mapper before it recovers the disk.
+        mapper = await _mapper(see, cache, disk, is_recovered=False)
+    storage = Storage(disk, version, mapper, is_legacy=bool(disk.dot_free) or version < versions.DOTTED_LAYOUT)
+    hub = tidy = Hub(storage, locating.node_name(disk, launch), launch.flags if launch else {})
+    is_dotted = any(DOTTED.fullmatch(name) for inner in disk.components.values() for name in inner.folders)
+    if disk.dot_free and is_dotted and not {"kubelet/pods", "kubelet/nodes"} <= {*disk.dot_free}:
+        tidy = replace(hub, storage=replace(storage, is_legacy=False))
+    edge = Edge(see, hub, tidy, launch, cache, source)
+    hub.cache_agents, tidy.cache_agents = await _cache_agents(edge, hub), await _cache_agents(edge, tidy)
+    return edge
+
+
+async def edge_node(see: Evidence) -> Edge:
+    edge = await any_node(see)
+    if edge.launch and edge.launch.mode != "edge":
+        raise Skip(f"a hub in {edge.launch.mode} mode keeps no cache")
+    return edge
+
+
+@derived
+async def cached_pods(see: Evidence) -> dict[str, Pod]:
+    """Those that are meant to run, by path."""
+    edge = await edge_node(see)
+    path = edge.tidy.storage.path_of(listing_of("kubelet", Pod.resource))
+    pods = await edge.objects(Pod, path) if edge.disk.folder(path) else {}
+    return {path: pod for path, pod in pods.items() if not pod.is_over}

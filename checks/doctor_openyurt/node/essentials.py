@@ -1,0 +1,153 @@
+"""What the kubelet, the Service proxies and the hub itself must find in the cache."""
+
+from collections.abc import AsyncIterator, Iterator
+
+from doctor import Evidence, Finding, Fix, Problem, Resource, Severity, check
+from doctor.kube.types import EndpointSlice, Lease, Node, Service
+from doctor_openyurt.hub import versions
+from doctor_openyurt.hub.agents import CONFIG_LABEL, CONFIG_NAME, HUB
+from doctor_openyurt.hub.answer import Answer, Rule
+from doctor_openyurt.hub.request import getting, listing_of
+from doctor_openyurt.node.edge import RESTART_KUBELET, Edge, cached_pods, edge_node
+from doctor_openyurt.node.files import THIS_HUB, file_subject, quote_file
+from doctor_openyurt.types import CSI_DRIVERS, CSI_NODES, NAMESPACES, RUNTIME_CLASSES, Pod
+
+KUBELET_DATA = Problem(
+    "cache.kubelet-data-missing",
+    severity=Severity.FAIL,
+    why="A kubelet that restarts offline learns its pods from the cache alone, and needs its Node to mount a claim. "
+    "Its Lease, CSINode, CSIDrivers and RuntimeClasses matter only to pods that use CSI or a RuntimeClass.",
+)
+SERVICE_DATA = Problem(
+    "cache.service-data-missing",
+    severity=Severity.FAIL,
+    why="The kubelet starts no container until it has listed Services, and kube-proxy, CoreDNS and flannel do not "
+    "become ready until their own lists succeed. From v1.6 on, all share the multiplexer's copy.",
+    signatures=[r"services have not yet been read at least once", r"cacher for gvr\(.*\) is initializing"],
+)
+HUB_DATA = Problem(
+    "cache.hub-data-missing",
+    severity=Severity.WARN,
+    why="The hub reads its own settings, NodePools and Services from the cache too. Without them its filters do not "
+    "work, and from v1.6.1 on it serves nobody.",
+)
+NOT_READY = Problem(
+    "hub.not-ready-offline",
+    severity=Severity.FAIL,
+    why="From v1.6.1 on, the hub answers 503 to every client until its own lists have succeeded once.",
+    signatures=[r"yurt-hub-cfg configmap is not synced", r"resources needed by filters are not synced"],
+)
+
+_NETWORK_CLIENTS = {
+    "kube-proxy": (("kube-proxy",), (Service.resource, EndpointSlice.resource, Node.resource)),
+    "coredns": (("coredns",), (Service.resource, EndpointSlice.resource, NAMESPACES)),
+    "flanneld": (("flanneld", "flannel", "flannel-edge"), (Node.resource,)),
+}
+
+
+def refill(edge: Edge, path: str) -> Fix:
+    client = path.partition("/")[0]
+    if client == "kubelet":
+        return Fix("On the node, while it is online, restart the kubelet, which fetches it again.", [RESTART_KUBELET])
+    if client in (HUB, edge.hub.multiplexer):
+        return Fix("On the node, while it is online, restart the hub, which fetches it again.", [edge.restart_hub])
+    return Fix(
+        f"While the node is online, restart {client} on it. If the folder stays away, {client} is not using the hub."
+    )
+
+
+def lacking(
+    edge: Edge, problem: Problem, answer: Answer, effect: str, severity: Severity | None = None
+) -> Iterator[Finding]:
+    """A finding when the answer is for want of a file. Damage is the integrity check's to report."""
+    origin = answer.origin
+    if origin.rule is Rule.ABSENT or (origin.rule is Rule.NO_PODS and edge.disk.folder(origin.path)):
+        state = "does not exist" if origin.rule is Rule.ABSENT else "is empty"
+        yield problem.found(
+            file_subject(origin.path),
+            f"{origin.path} {state}: {effect}",
+            evidence=[quote_file(origin.path, state)],
+            fix=refill(edge, origin.path),
+            severity=severity,
+            explained_by=edge.upstream(origin.path),
+        )
+
+
+def network_list(edge: Edge, client: str, resource: Resource) -> Answer:
+    """A client's list, whichever folder serves it, as if the hub were ready."""
+    request = listing_of(client, resource)
+    return edge.tidy.shared_list(request) if edge.tidy.is_multiplexed(request) else edge.tidy.storage.read(request)
+
+
+@check
+async def node_kubelet_data_is_cached(see: Evidence) -> AsyncIterator[Finding]:
+    """The cache holds the kubelet's Node and its pods."""
+    edge = await edge_node(see)
+    name, storage = edge.hub.node or "NODE", edge.tidy.storage
+    pods = edge.kubelet_list(Pod.resource)
+    # A hub that is a systemd service has no mirror pod, so an idle node has no pod at all.
+    is_idle = pods.rule is Rule.NO_PODS and edge.version >= versions.LEADER_HUBS and not edge.disk.leftovers
+    lesser = "offline, only pods that use CSI or a RuntimeClass depend on it"
+    wanted = [
+        (pods, "no pod starts offline", Severity.WARN if is_idle else None),
+        (storage.read(getting("kubelet", Node.resource, name)), "offline, the kubelet cannot find its Node", None),
+        (
+            storage.read(getting("kubelet", Lease.resource, name, "kube-node-lease")),
+            "offline, the kubelet logs lease errors",
+            Severity.WARN,
+        ),
+        (storage.read(getting("kubelet", CSI_NODES, name)), lesser, Severity.WARN),
+        (edge.kubelet_list(CSI_DRIVERS), lesser, Severity.WARN),
+        (edge.kubelet_list(RUNTIME_CLASSES), lesser, Severity.WARN),
+    ]
+    for answer, effect, severity in wanted:
+        for finding in lacking(edge, KUBELET_DATA, answer, effect, severity):
+            yield finding
+
+
+@check
+async def node_service_data_is_cached(see: Evidence) -> AsyncIterator[Finding]:
+    """The cache holds the Services and endpoints that the kubelet, kube-proxy, CoreDNS and flannel need."""
+    edge = await edge_node(see)
+    pods = (await cached_pods(see)).values()
+    lists = [("kubelet", Service.resource, "offline, no container starts")]
+    for client, (programs, resources) in _NETWORK_CLIENTS.items():
+        if client in edge.disk.components or any(pod.running(*programs) for pod in pods):
+            lists += [(client, resource, f"offline, {client} does not become ready") for resource in resources]
+    for client, resource, effect in lists:
+        answer = network_list(edge, client, resource)
+        older = [
+            Resource("", "v1", "endpoints", "Endpoints"),
+            Resource(resource.group, "v1beta1", "endpointslices", ""),
+        ]
+        if resource == EndpointSlice.resource and any(network_list(edge, client, old).is_ok for old in older):
+            continue
+        for finding in lacking(edge, SERVICE_DATA, answer, effect):
+            yield finding
+        own_service = f"{answer.path}/default/kubernetes"
+        if resource == Service.resource and answer.is_ok and not edge.disk.find(own_service):
+            absent = Answer(404, Rule.ABSENT, "", own_service)
+            for finding in lacking(edge, SERVICE_DATA, absent, "offline, pods cannot find the API server's Service"):
+                yield finding
+
+
+@check
+async def node_hub_data_is_cached(see: Evidence) -> AsyncIterator[Finding]:
+    """The cache holds what the hub itself lists before it serves."""
+    edge = await edge_node(see)
+    for resource, answer in edge.tidy.failed_inputs.items():
+        if resource == "services" and edge.version >= versions.MULTIPLEXER:
+            continue
+        effect = "offline, the hub's filters have no data"
+        if resource == "configmaps":
+            effect = f"either the hub lost it, or {CONFIG_NAME} lacks the label {CONFIG_LABEL}"
+        for finding in lacking(edge, HUB_DATA, answer, effect):
+            yield finding
+    if unready := edge.hub.unready:
+        yield NOT_READY.found(
+            THIS_HUB,
+            f"Offline, the hub answers 503 to every client: {unready.reason}",
+            evidence=[edge.quote(answer, f"its own list of {name}") for name, answer in edge.hub.failed_inputs.items()],
+            fix=Fix("Remove the cause, then restart the hub while the node is online.", [edge.restart_hub]),
+            explained_by=[link for answer in edge.hub.failed_inputs.values() for link in edge.causes(answer)],
+        )

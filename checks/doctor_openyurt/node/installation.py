@@ -1,0 +1,121 @@
+"""How the hub and the kubelet are started on the node."""
+
+import re
+from dataclasses import dataclass, field
+
+from doctor import REDACTED, Evidence, Quote, Skip, derived, kube
+from doctor.files import FileType, ListFolder, ReadSettings
+from doctor.kube.types import Pod
+from doctor.shell import Shell, command, output_of
+from doctor_openyurt.node.files import if_present, quote_file, read_objects
+
+MANIFESTS = "/etc/kubernetes/manifests"
+DEFAULT_CACHE = "/etc/kubernetes/cache"
+KUBEADM_FLAGS = "/var/lib/kubelet/kubeadm-flags.env"
+_UNIT_FOLDERS = ("/lib/systemd/system", "/usr/lib/systemd/system", "/etc/systemd/system")
+_VARIABLE = re.compile(r"\$\{(\w+)\}|\$\((\w+)\)|\$(\w+)")
+
+
+@dataclass
+class Launch:
+    """A program's command line, and the file that gives it."""
+
+    file: str = ""
+    program: str = ""
+    image: str = ""
+    flags: dict[str, str] = field(default_factory=dict)
+
+    def quote(self, flag: str) -> Quote:
+        return quote_file(f"{self.file} --{flag}", self.flags.get(flag, "not set"))
+
+    @property
+    def restart(self) -> Shell:
+        """Restarts the hub."""
+        if self.program:
+            return command("systemctl", "restart", "yurthub")
+        return command("crictl", "stop", output_of(command("crictl", "ps", "--quiet", "--name", "yurt-?hub")))
+
+    @property
+    def cache(self) -> str:
+        return "/" + self.flags.get("disk-cache-path", DEFAULT_CACHE).strip("/")
+
+    @property
+    def mode(self) -> str:
+        return self.flags.get("working-mode", "edge")
+
+
+def _known(flags: dict[str, str]) -> dict[str, str]:
+    return {name: value for name, value in flags.items() if value != REDACTED and not _VARIABLE.search(value)}
+
+
+async def _unit_files(see: Evidence, unit: str) -> list[str]:
+    """The unit, then its drop-ins by name. A file under /etc hides its namesakes."""
+    main, drop_ins = list[str](), dict[str, str]()
+    for folder in _UNIT_FOLDERS:
+        if await if_present(see, ReadSettings(f"{folder}/{unit}")) is not None:
+            main = [f"{folder}/{unit}"]
+        names = await if_present(see, ListFolder(f"{folder}/{unit}.d")) or {}
+        drop_ins |= {name: f"{folder}/{unit}.d/{name}" for name in names if name.endswith(".conf")}
+    return main + [drop_ins[name] for name in sorted(drop_ins)]
+
+
+async def _service(see: Evidence, unit: str) -> Launch | None:
+    variables: dict[str, list[str]] = {}
+    environment_files, start, file = [], list[str](), ""
+    for path in await _unit_files(see, unit):
+        for name, words in await see.ask(ReadSettings(path)):
+            if name == "ExecStart":
+                start, file = words, path
+            elif name == "EnvironmentFile":
+                environment_files += [word.removeprefix("-") for word in words]
+            else:
+                variables[name] = words
+    if not start:
+        return None
+    for path in environment_files:
+        variables |= dict(await if_present(see, ReadSettings(path)) or ())
+    line = [
+        part
+        for word in start
+        for part in (variables.get(word.strip("${}"), []) if _VARIABLE.fullmatch(word) else [word])
+    ]
+    return Launch(file, start[0], flags=_known(kube.parse_flags(line)))
+
+
+async def _static_pod(see: Evidence) -> Launch | None:
+    for name, kind in (await if_present(see, ListFolder(MANIFESTS)) or {}).items():
+        if "hub" not in name.lower() or name.startswith(".") or kind is FileType.FOLDER:
+            continue
+        for path, pod in (await read_objects(see, Pod, f"{MANIFESTS}/{name}", is_manifest=True)).items():
+            if any(re.search("yurt-?hub", f"{c.name} {c.image}") for c in pod.spec.containers):
+                hub = kube.Component(pod)
+                return Launch(path, image=hub.container.image, flags=_known(hub.flags))
+    return None
+
+
+def has_root(see: Evidence) -> bool:
+    return bool(see.options.node and not see.options.node.is_cache)
+
+
+def is_copy(see: Evidence) -> bool:
+    return not see.options.node or see.options.node.path != "/"
+
+
+def skip_without_root(see: Evidence) -> None:
+    if not see.options.node:
+        raise Skip("no node was given")
+    if not has_root(see):
+        raise Skip("needs more than the cache: run it on the node, or give --root")
+
+
+@derived
+async def hub_launch(see: Evidence) -> Launch | None:
+    return (await _service(see, "yurthub.service") or await _static_pod(see)) if has_root(see) else None
+
+
+async def kubelet_launch(see: Evidence) -> Launch:
+    """With no unit to read, kubeadm's flags are laid over its usual kubeconfig."""
+    if launch := await _service(see, "kubelet.service"):
+        return launch
+    words = [word for _, words in await if_present(see, ReadSettings(KUBEADM_FLAGS)) or () for word in words]
+    return Launch(KUBEADM_FLAGS, flags={"kubeconfig": "/etc/kubernetes/kubelet.conf", **kube.parse_flags(words)})

@@ -1,0 +1,102 @@
+"""Cached files that are not what their path says."""
+
+from collections.abc import AsyncIterator, Iterator
+
+from doctor import Evidence, Finding, Fix, Problem, Severity, check
+from doctor.files import FileState, ObjectFile
+from doctor_openyurt.hub.agents import HUB, MULTIPLEXER_PREFIX
+from doctor_openyurt.hub.answer import Rule
+from doctor_openyurt.hub.disk import IGNORED, unreadable
+from doctor_openyurt.hub.shelves import DOTTED, Shelf
+from doctor_openyurt.hub.storage import describe
+from doctor_openyurt.node.edge import RESTART_KUBELET, Edge, edge_node
+from doctor_openyurt.node.files import file_subject, quote_file
+
+CORRUPT = Problem(
+    "cache.file-corrupt",
+    severity=Severity.WARN,
+    why="Offline, a bad first file fails its whole list with 500, and a bad later one is silently left out. Updates "
+    "cannot overwrite a corrupt file, so it stays until a full list replaces it.",
+    signatures=[r"couldn't get version/kind; json parse error", r"could not get rv of file", r"no cache object for"],
+)
+
+MOST_PER_FOLDER = 200
+
+
+def _corrupt(edge: Edge, path: str, flaw: str, effect: str, severity: Severity = Severity.WARN) -> Finding:
+    client = path.partition("/")[0] if "/" in path else "its client"
+    is_hub = client == HUB or client.startswith(MULTIPLEXER_PREFIX)
+    restart = [RESTART_KUBELET] if client == "kubelet" else [edge.restart_hub] if is_hub else []
+    return CORRUPT.found(
+        file_subject(path),
+        f"{path} {flaw}: {effect}",
+        evidence=[quote_file(edge.disk.origin(path), flaw)],
+        fix=Fix(
+            f"On the node, only while it is online, move the file away and restart {'the hub' if is_hub else client}"
+            ", which fetches it again.",
+            [*edge.set_aside(path), *restart],
+        ),
+        severity=severity,
+        explained_by=[link for link in edge.upstream(path) if link.code.startswith("cache.backup")],
+    )
+
+
+def _is_flawed(edge: Edge, shelf: Shelf, file: ObjectFile) -> bool:
+    if file.state is not FileState.SOUND:
+        return True
+    if file.kind == "PartialObjectMetadata":
+        return False
+    expected = edge.tidy.storage.kind_of(shelf.request) or file.kind
+    return (file.kind, file.api_version) != (expected, shelf.request.api_version)
+
+
+def _in_shelf(edge: Edge, shelf: Shelf) -> Iterator[Finding]:
+    verdicts = {file: _is_flawed(edge, shelf, file) for file in set(shelf.directory.every_file())}
+    if not any(verdicts.values()):
+        return
+    files = {
+        f"{at}/{name}": file for at, inner in shelf.directory.walk(shelf.path) for name, file in inner.files.items()
+    }
+    flawed = {path: file for path, file in sorted(files.items()) if verdicts[file]}
+    if unread := [unreadable(path, file.detail) for path, file in flawed.items() if file.state is FileState.UNREADABLE]:
+        edge.see.note_gap(unread[0])
+    is_read = edge.is_in_use(shelf) and shelf.request.resource != "events"
+    first = min((path for path, file in files.items() if file.state not in IGNORED), default="")
+    is_seen = not unread and not any(inner.unreadable for _, inner in shelf.directory.walk())
+    whole = edge.tidy.storage.read(shelf.request) if is_seen else None
+    for path, file in list(flawed.items())[:MOST_PER_FOLDER]:
+        if file.state is FileState.UNREADABLE:
+            continue
+        effect, severity = f"offline, {shelf.component} cannot get this object", Severity.WARN
+        spoils = path == first and file.state in (FileState.EMPTY, FileState.NOT_JSON)
+        if not is_read:
+            effect = "nothing reads it offline"
+        elif spoils or (whole and whole.rule is Rule.CORRUPT and whole.path == path):
+            effect, severity = f"offline, {shelf.component}'s list of {shelf.resource} gets 500", Severity.FAIL
+        elif (shelf.component, shelf.request.resource) == ("kubelet", "pods"):
+            effect, severity = "a kubelet that restarts offline does not learn of this pod, and kills it", Severity.FAIL
+        yield _corrupt(edge, path, describe(file), effect, severity)
+
+
+@check
+async def node_cache_files_are_intact(see: Evidence) -> AsyncIterator[Finding]:
+    """Each cached file holds the object that its path names."""
+    edge = await edge_node(see)
+    for gap in edge.disk.unseen_folders():
+        see.note_gap(gap)
+    for shelf in edge.shelves:
+        for finding in _in_shelf(edge, shelf):
+            yield finding
+    for name, file in edge.disk.root.files.items():
+        if name == "version" or name.startswith("_apis_"):
+            if file.state is FileState.UNREADABLE:
+                see.note_gap(unreadable(name, file.detail))
+            elif file.state in (FileState.EMPTY, FileState.NOT_JSON):
+                yield _corrupt(edge, name, describe(file), "offline, clients are sent it as it is")
+    for component, directory in edge.disk.components.items():
+        for name, file in directory.files.items():
+            if DOTTED.fullmatch(name) and file.state in (*IGNORED, FileState.UNREADABLE):
+                see.note_gap(unreadable(f"{component}/{name}", "it is no folder, and links are not followed"))
+            elif DOTTED.fullmatch(name):
+                effect = f"offline, {component} cannot read that resource"
+                yield _corrupt(edge, f"{component}/{name}", "is a file where a folder belongs", effect, Severity.FAIL)

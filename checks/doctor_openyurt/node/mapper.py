@@ -1,0 +1,239 @@
+"""The RESTMapper: the file from which an offline hub learns the kind of each custom resource."""
+
+import re
+from collections import defaultdict
+from collections.abc import AsyncIterator
+
+from doctor import Cell, Evidence, Finding, Fix, Problem, Quote, Row, Severity, Status, View, check
+from doctor.files import FileState
+from doctor.shell import command
+from doctor.text import count, listing
+from doctor_openyurt.hub import versions
+from doctor_openyurt.hub.agents import HUB
+from doctor_openyurt.hub.disk import MAPPER, METADATA_FOLDER, unreadable
+from doctor_openyurt.hub.request import listing_of
+from doctor_openyurt.hub.scheme import guessed_plural
+from doctor_openyurt.hub.shelves import Shelf
+from doctor_openyurt.node.edge import Edge, edge_node
+from doctor_openyurt.node.files import file_subject, quote_file
+
+_NOT_RECOGNIZED = [r"GroupVersionResource is not recognized", r'\S+\.\S+ \\?"\\?" not found']
+UNPARSABLE = Problem(
+    "mapper.unparsable",
+    severity=Severity.FAIL,
+    why="The hub rewrites its RESTMapper in place, so a power cut can leave half a file. It reads the file only at "
+    "start, and exits when that is not a JSON object of strings. Online or not, the kubelet then has no API.",
+    signatures=[r"initialization of RESTMapper failed"],
+)
+EMPTY = Problem(
+    "mapper.empty",
+    severity=Severity.WARN,
+    why="A hub starts with a missing or empty RESTMapper, but offline it then cannot list any custom resource. "
+    "From v1.6.1 on that includes its own NodePools, without which it answers 503 to everyone.",
+    signatures=_NOT_RECOGNIZED,
+)
+KEY_MISSING = Problem(
+    "mapper.key-missing",
+    severity=Severity.FAIL,
+    why="Offline, a list of a resource that is not built in needs its plural in the RESTMapper, whatever files there "
+    "are. A watch stores files but no key, and a singular key that is left keeps the hub from adding the plural.",
+    signatures=_NOT_RECOGNIZED,
+)
+WRONG_PLURAL = Problem(
+    "mapper.wrong-plural",
+    severity=Severity.WARN,
+    why="The hub guesses a kind's plural and never looks at the URL, so offline lists of a resource with an irregular "
+    "plural get 404. Gets still work; the cache does not show which of the two a client uses.",
+    signatures=_NOT_RECOGNIZED,
+)
+METADATA_LIST = Problem(
+    "mapper.metadata-list-mislabelled",
+    severity=Severity.FAIL,
+    why="Before v1.6.0 the hub files a metadata-only list under the kind PartialObjectMetadata in place of the "
+    "resource's own. The files are all there, yet offline the list gets 404.",
+    signatures=[*_NOT_RECOGNIZED, r"customresourcedefinitions\.apiextensions\.k8s\.io \\?\"\\?\" not found"],
+)
+
+_SUBJECT = file_subject(MAPPER)
+_METADATA_KIND = "PartialObjectMetadata"
+
+
+def _is_mislabelled(shelf: Shelf) -> bool:
+    return not shelf.is_metadata and any(file.kind == _METADATA_KIND for file in shelf.directory.every_file())
+
+
+def _needing_keys(edge: Edge) -> dict[str, list[Shelf]]:
+    """The folders whose lists go through the mapper, by key."""
+    own = {listing_of(HUB, resource).mapper_key for resource in edge.tidy.filter_inputs}
+    found = defaultdict(list)
+    for shelf in edge.shelves:
+        request = shelf.request
+        is_outdated = shelf.component == HUB and request.mapper_key not in own
+        is_custom = request.group and not edge.tidy.storage.built_in_kind(request)
+        if is_custom and edge.is_in_use(shelf) and not (shelf.is_metadata or is_outdated):
+            found[request.mapper_key].append(shelf)
+    return found
+
+
+def _folder_quote(shelf: Shelf) -> Quote:
+    return quote_file(shelf.path, count(sum(1 for _ in shelf.directory.every_file()), "file"))
+
+
+@check
+async def node_mapper_parses(see: Evidence) -> AsyncIterator[Finding]:
+    """The RESTMapper can be read, and is not empty while the cache needs it."""
+    edge = await edge_node(see)
+    mapper = edge.hub.storage.mapper
+    refill = "Then, still online, restart each client that lists custom resources: only a list or a get adds keys."
+    if mapper and mapper.error:
+        yield UNPARSABLE.found(
+            _SUBJECT,
+            f"The hub will not start again: {MAPPER} cannot be parsed",
+            evidence=[quote_file(MAPPER, mapper.error)],
+            fix=Fix(
+                f"On the node, while it is online, move the file away and restart the hub. {refill}",
+                [*edge.set_aside(MAPPER), edge.restart_hub],
+            ),
+            explained_by=edge.upstream(MAPPER),
+        )
+    elif not edge.hub.storage.mapped and (needed := _needing_keys(edge)):
+        state = "is missing" if mapper is None else "is empty"
+        yield EMPTY.found(
+            _SUBJECT,
+            f"{MAPPER} {state}, so offline the hub cannot list {listing(s[0].resource for s in needed.values())}",
+            evidence=[quote_file(MAPPER, f"{mapper.size} bytes, no key" if mapper else "does not exist")],
+            fix=Fix(f"On the node, while it is online, restart the hub. {refill}", [edge.restart_hub]),
+            explained_by=edge.upstream(MAPPER),
+        )
+
+
+def _add_key(edge: Edge, key: str, kind: str) -> Fix:
+    text = f'Add "{key}": "{kind}" to the mapper and restart the hub at once, before it rewrites the file from memory.'
+    if not re.fullmatch(r"[\w./-]+", key + kind, re.ASCII):
+        return Fix(text)
+    edit = command("sed", "-i.bak", f'1s|{{|{{"{key}":"{kind}",|', edge.on_node(MAPPER))
+    return Fix(f"{text} On the node, while it is online:", [edit, edge.restart_hub])
+
+
+def _unmapped(edge: Edge, key: str, shelves: list[Shelf]) -> Finding:
+    mapped, first, prefix = edge.hub.storage.mapped, shelves[0], key.rpartition("/")[0]
+    kinds = [file.kind for shelf in shelves for file in shelf.directory.every_file() if file.kind]
+    neighbours = {name: kind for name, kind in mapped.items() if name.startswith(f"{prefix}/")}
+    plural, modern = first.request.resource, versions.NEWEST_KNOWN
+    kind = next(iter(kinds), "") or next((k for k in neighbours.values() if guessed_plural(k, modern) == plural), "")
+    clients = listing(shelf.component for shelf in shelves)
+    lists = f"Offline, {clients} gets 404 when it lists {first.resource}"
+    evidence = [quote_file(MAPPER, f"has no key {key}"), *map(_folder_quote, shelves)]
+    keys = [name for name, value in neighbours.items() if value == kind]
+    is_only_own = all(shelf.component == HUB for shelf in shelves)
+    if guesses := [name for name in keys if name != f"{prefix}/{kind.lower()}"]:
+        fix = _add_key(edge, key, kind)
+        return WRONG_PLURAL.found(
+            _SUBJECT,
+            f"{lists}: the hub guessed the plural of {kind} as {guesses[0].rpartition('/')[2]}",
+            evidence=[*evidence, quote_file(MAPPER, f'"{guesses[0]}": "{kind}"')],
+            fix=Fix(f"No upgrade repairs this entry. {fix.text}", fix.commands),
+            discriminator=key,
+        )
+    relist = Fix(
+        f"While the node is online, restart {clients}, so that it lists the resource anew. If the resource has left "
+        f"the cluster, its folder is only a leftover: remove {edge.on_node(first.path)}.",
+        [edge.restart_hub] if is_only_own else [],
+    )
+    will_not_heal = keys or (mapped and kind and guessed_plural(kind, edge.version) != plural)
+    return KEY_MISSING.found(
+        _SUBJECT,
+        f"{lists}: the RESTMapper lacks its key",
+        evidence=evidence,
+        fix=_add_key(edge, key, kind) if will_not_heal else relist,
+        severity=Severity.WARN if is_only_own else None,
+        discriminator=key,
+        explained_by=[EMPTY.on(_SUBJECT)],
+    )
+
+
+@check
+async def node_mapper_covers_the_cache(see: Evidence) -> AsyncIterator[Finding | View]:
+    """The RESTMapper has the key of each cached resource that is not built in."""
+    edge = await edge_node(see)
+    storage, rows = edge.hub.storage, []
+    for gap in edge.disk.unseen_folders():
+        see.note_gap(gap)
+    needed = {} if storage.mapper and storage.mapper.error else _needing_keys(edge)
+    for key, shelves in sorted(needed.items()):
+        state = Cell("mapped", Status.PASS)
+        if any(map(_is_mislabelled, shelves)):
+            is_cured = edge.version >= versions.METADATA_LISTS
+            state = Cell("mislabelled metadata list", Status.WARN if is_cured else Status.FAIL)
+        whole = [shelf for shelf in shelves if not _is_mislabelled(shelf)]
+        if whole and not storage.mapped.get(key):
+            yield (finding := _unmapped(edge, key, whole))
+            text = "plural guessed wrongly" if finding.code == WRONG_PLURAL.code else "key missing"
+            state = Cell(text, Status(finding.severity.value), finding.id)
+        clients = Cell(listing(shelf.component for shelf in shelves))
+        rows.append(Row(key, {"Kind": Cell(storage.mapped.get(key, "")), "Cached for": clients, "State": state}))
+    for key in sorted(storage.mapped.keys() - needed.keys()):
+        rows.append(Row(key, {"Kind": Cell(storage.mapped[key]), "State": Cell("no list needs it", Status.SKIPPED)}))
+    yield View("mapper", "RESTMapper", ["Key", "Kind", "Cached for", "State"], rows)
+
+
+def _wrong_keys(edge: Edge, prefix: str = "") -> list[str]:
+    return [
+        key
+        for key, kind in edge.hub.storage.mapped.items()
+        if kind == _METADATA_KIND and key.startswith(prefix) and not key.startswith("meta.k8s.io/")
+    ]
+
+
+def _mislabelled(edge: Edge, shelf: Shelf) -> Finding | None:
+    request, client = shelf.request, shelf.component
+    relist = f"restart {client} while the node is online, so that it lists {shelf.resource} once"
+    evidence = [quote_file(shelf.path, f"{_folder_quote(shelf).text} of kind {_METADATA_KIND}")]
+    if keys := _wrong_keys(edge, f"{request.group}/{request.version}/"):
+        evidence.insert(0, quote_file(MAPPER, f"has {' and '.join(keys)}"))
+    if edge.version >= versions.METADATA_LISTS:
+        if edge.disk.folder(f"{client}/{METADATA_FOLDER}/{shelf.path.rpartition('/')[2]}"):
+            return None
+        outcome = "404: an older hub cached it, and it has not been listed since the upgrade"
+        fix = Fix(f"YurtHub {edge.version} has the cure, but does not migrate old files: {relist}.")
+    else:
+        if edge.hub.storage.kind_of(request):
+            outcome = "406, or mislabelled objects if it also accepts plain JSON"
+        else:
+            evidence.append(quote_file(MAPPER, f"has no key {request.mapper_key}"))
+            outcome = f"404: YurtHub {edge.version} mapped it as partialobjectmetadatas"
+        fix = Fix(
+            f"Upgrade YurtHub to v1.6.0 or later, then {relist}. No v1.4 or v1.5 release has the cure. Editing the "
+            "mapper only hides the 404: the hub then answers 406, or serves mislabelled objects."
+        )
+    return METADATA_LIST.found(
+        _SUBJECT,
+        f"Offline, {client}'s metadata-only list of {shelf.resource} gets {outcome}",
+        evidence=evidence,
+        fix=fix,
+        discriminator=shelf.path,
+    )
+
+
+@check
+async def node_metadata_lists_are_labelled(see: Evidence) -> AsyncIterator[Finding]:
+    """Metadata-only lists, such as Cilium's of CRDs, are cached so that the hub can serve them."""
+    edge = await edge_node(see)
+    shelves = [shelf for shelf in edge.shelves if _is_mislabelled(shelf)]
+    for shelf in shelves:
+        if edge.is_in_use(shelf) and (finding := _mislabelled(edge, shelf)):
+            yield finding
+    for shelf in edge.shelves:
+        for file in set(shelf.directory.every_file()):
+            if file.state is FileState.UNREADABLE:
+                see.note_gap(unreadable(f"a file in {shelf.path}", file.detail))
+    for gap in edge.disk.unseen_folders():
+        see.note_gap(gap)
+    if not shelves and edge.version < versions.METADATA_LISTS and (keys := _wrong_keys(edge)):
+        yield METADATA_LIST.found(
+            _SUBJECT,
+            f"A client has made a metadata-only list, which YurtHub {edge.version} cannot serve offline",
+            evidence=[quote_file(MAPPER, f"has {' and '.join(keys)}")],
+            fix=Fix("None of its files is left. If that client still runs here, upgrade YurtHub to v1.6.0 or later."),
+            severity=Severity.WARN,
+        )

@@ -1,0 +1,99 @@
+"""What the kubelet fetches before it starts a pod."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from doctor import Resource
+from doctor.kube.types import ConfigMap, Node, Reference, Secret
+from doctor_openyurt.hub.answer import Answer, Rule
+from doctor_openyurt.hub.request import getting
+from doctor_openyurt.node.edge import Edge
+from doctor_openyurt.types import CSI_DRIVERS, CSI_NODES, RUNTIME_CLASSES, Claim, PersistentVolume, Pod
+
+
+@dataclass(frozen=True)
+class Need:
+    resource: Resource
+    namespace: str
+    name: str
+    use: str
+    answer: Answer
+    is_optional: bool = False
+    is_pull_secret: bool = False
+
+    @property
+    def is_absent(self) -> bool:
+        return self.answer.rule is Rule.ABSENT
+
+    @property
+    def holds_pod_down(self) -> bool:
+        """An optional object may be absent, but not fail."""
+        if self.is_absent:
+            return not (self.is_optional or self.is_pull_secret)
+        is_served = self.answer.is_ok and (self.answer.items != {} or not self.name)
+        is_right_kind = (self.answer.kind or "").removesuffix("List") == self.resource.kind
+        return not self.is_pull_secret and not (is_served and is_right_kind)
+
+    def __str__(self) -> str:
+        return f"{self.resource.kind} {'/'.join(filter(None, [self.namespace, self.name]))}".strip()
+
+
+def _references(pod: Pod) -> Iterator[tuple[Reference | None, Reference | None, str]]:
+    """ConfigMap, Secret and where they are named."""
+    for volume in pod.spec.volumes:
+        for source in volume, *((volume.projected and volume.projected.sources) or ()):
+            yield source.config_map, source.secret, f"volume {volume.name}"
+    for container in pod.containers:
+        for whole in container.env_from:
+            yield whole.config_map_ref, whole.secret_ref, f"envFrom of {container.name}"
+        for variable in container.env:
+            if value := variable.value_from:
+                yield value.config_map_key_ref, value.secret_key_ref, f"variable {variable.name}"
+
+
+def _data_needs(edge: Edge, pod: Pod) -> Iterator[Need]:
+    for config_map, secret, use in _references(pod):
+        for resource, reference in (ConfigMap.resource, config_map), (Secret.resource, secret):
+            if reference and (name := reference.name or reference.secret_name):
+                answer = edge.kubelet_list(resource, pod.namespace, name)
+                yield Need(resource, pod.namespace, name, use, answer, reference.optional)
+    for secret in pod.spec.image_pull_secrets:
+        if secret.name:
+            answer = edge.kubelet_list(Secret.resource, pod.namespace, secret.name)
+            yield Need(Secret.resource, pod.namespace, secret.name, "imagePullSecrets", answer, is_pull_secret=True)
+
+
+def _fetched(edge: Edge, resource: Resource, name: str, use: str, namespace: str = "") -> Need:
+    return Need(resource, namespace, name, use, edge.tidy.storage.read(getting("kubelet", resource, name, namespace)))
+
+
+async def _volume_needs(edge: Edge, pod: Pod) -> list[Need]:
+    needs, node = [], edge.hub.node or "NODE"
+    for volume in pod.spec.volumes:
+        use, is_csi = f"volume {volume.name}", volume.csi is not None
+        claimed = volume.persistent_volume_claim
+        if name := claimed.claim_name if claimed else volume.ephemeral is not None and f"{pod.name}-{volume.name}":
+            needs += [
+                _fetched(edge, Node.resource, node, use),
+                _fetched(edge, Claim.resource, name, use, pod.namespace),
+            ]
+            claim = await edge.listed(Claim, needs[-1].answer)
+            if claim and claim.spec.volume_name:
+                needs.append(_fetched(edge, PersistentVolume.resource, claim.spec.volume_name, use))
+                bound = await edge.listed(PersistentVolume, needs[-1].answer)
+                is_csi = bool(bound and bound.spec.csi)
+        if is_csi:
+            needs += [
+                _fetched(edge, CSI_NODES, node, use),
+                Need(CSI_DRIVERS, "", "", use, edge.kubelet_list(CSI_DRIVERS)),
+            ]
+    return needs
+
+
+async def needs_of(edge: Edge, pod: Pod) -> list[Need]:
+    needs = [*_data_needs(edge, pod), *await _volume_needs(edge, pod)]
+    if name := pod.spec.runtime_class_name:
+        whole = edge.kubelet_list(RUNTIME_CLASSES)
+        single = _fetched(edge, RUNTIME_CLASSES, name, "runtimeClassName")
+        needs.append(single if whole.is_ok else Need(RUNTIME_CLASSES, "", name, single.use, whole))
+    return needs

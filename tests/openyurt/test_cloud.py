@@ -1,0 +1,276 @@
+"""Against a real API server. The CRDs are schema-less stand-ins, and each test undoes its fault."""
+
+import json
+from contextlib import contextmanager
+from datetime import timedelta
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+
+from doctor import BadInput
+from doctor.engine.selection import Selection
+from doctor.live.loop import run_loop
+from doctor.session import Request, Session
+from tests.support.api_server import encoded
+from tests.support.edge import NEW, PODS, column, roots, sound
+from tests.support.pki import issue
+
+GROUP = "apps.openyurt.io"
+EDGE, POOL, BETA = "openyurt.io/is-edge-worker", f"{GROUP}/nodepool", "node.beta.openyurt.io/autonomy"
+LABELS = {"app": "yurt-manager"}
+READY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+FOREVER = [{"operator": "Exists"}]
+
+
+def thing(kind, name, namespace=None, api_version="v1", labels=None, annotations=None, **body):
+    metadata = {"name": name, "namespace": namespace, "labels": labels, "annotations": annotations}
+    return {"apiVersion": api_version, "kind": kind, "metadata": {k: v for k, v in metadata.items() if v}, **body}
+
+
+def definition(kind, version, scope):
+    plural, schema = f"{kind.lower()}s", {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    versions = [{"name": version, "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}]
+    spec = {"group": GROUP, "scope": scope, "names": {"kind": kind, "plural": plural}, "versions": versions}
+    return thing("CustomResourceDefinition", f"{plural}.{GROUP}", api_version="apiextensions.k8s.io/v1", spec=spec)
+
+
+def pod_spec(image="example.com/app:1", **more):
+    return {"containers": [{"name": "main", "image": image}], **more}
+
+
+def pod(name, namespace="default", labels=None, node="node1", **spec):
+    return thing("Pod", name, namespace, labels=labels, spec=pod_spec(nodeName=node, **spec))
+
+
+def webhooks(kind):
+    rule = {"apiGroups": ["example.com"], "apiVersions": ["*"], "operations": ["CREATE"], "resources": ["*"]}
+    hook = {"name": "a.kb.io", "sideEffects": "None", "admissionReviewVersions": ["v1"], "rules": [rule]}
+    hook["clientConfig"] = {"service": {"name": "yurt-manager-webhook-service", "namespace": "kube-system"}}
+    name = f"yurt-manager-{kind.lower()}-webhook-configuration"
+    return thing(f"{kind}WebhookConfiguration", name, api_version="admissionregistration.k8s.io/v1", webhooks=[hook])
+
+
+def hub_config(agents="cilium-agent,edge-app", label="yurt-hub-cfg"):
+    labels = {"openyurt.io/configmap-name": label}
+    return thing("ConfigMap", "yurt-hub-cfg", "kube-system", labels=labels, data={"cache_agents": agents})
+
+
+def node(name="node1", annotations=None, labels=None):
+    return thing("Node", name, labels=labels or {EDGE: "true", POOL: "edge"}, annotations=annotations or {BETA: "true"})
+
+
+def manager(replicas=1):
+    template = {"metadata": {"labels": LABELS}, "spec": pod_spec("openyurt/yurt-manager:v1.7.0")}
+    spec = {"replicas": replicas, "selector": {"matchLabels": LABELS}, "template": template}
+    return thing("Deployment", "yurt-manager", "kube-system", "apps/v1", spec=spec)
+
+
+def pool(*nodes):
+    return thing("NodePool", "edge", api_version=f"{GROUP}/v1beta2", status={"nodes": nodes})
+
+
+def service(key):
+    annotations = {"openyurt.io/topologyKeys": key}
+    return thing("Service", "near", "default", annotations=annotations, spec={"ports": [{"port": 80}]})
+
+
+def identity(item):
+    return item["kind"], item["metadata"]["name"]
+
+
+STOCK = [
+    *(hub_config(), node(), pool("node1"), manager(), webhooks("Mutating"), webhooks("Validating")),
+    *(service("openyurt.io/nodepool"), pod("steady", tolerations=FOREVER)),
+    thing("YurtStaticSet", "yurt-hub", "kube-system", f"{GROUP}/v1alpha1"),
+    thing("YurtStaticSet", "yurt-hub-cloud", "kube-system", f"{GROUP}/v1alpha1"),
+]
+
+
+def set_status(api, kind, name, status):
+    patch = json.dumps({"status": status})
+    api.kubectl("-n", "kube-system", "patch", kind, name, "--subresource=status", "--type=merge", "-p", patch)
+
+
+def delete(api, *items):
+    listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
+    api.kubectl("delete", "--force", "--wait=false", "-f", "-", stdin=listed)
+
+
+@pytest.fixture(scope="module")
+def requests_before_openyurt(api):
+    report = run_loop(Session(Request(kubeconfig=str(api.kubeconfig), selection=Selection(["openyurt"]))).diagnose())
+    return report, [request["requestURI"] for request in api.doctor_requests()]
+
+
+@pytest.fixture(scope="module")
+def cloud(api, requests_before_openyurt):
+    api.apply(definition("NodePool", "v1beta2", "Cluster"), definition("YurtStaticSet", "v1alpha1", "Namespaced"))
+    api.kubectl("wait", "--for=condition=Established", "crd", "--all")
+    api.apply(*STOCK, pod("yurt-manager-a", "kube-system", LABELS, node="master"))
+    set_status(api, "pod", "yurt-manager-a", READY)
+    return api
+
+
+@contextmanager
+def changed(api, *items, without=()):
+    if items:
+        api.apply(*items)
+    if without:
+        delete(api, *without)
+    try:
+        yield
+    finally:
+        stock = {identity(item): item for item in STOCK}
+        if added := [item for item in items if identity(item) not in stock]:
+            delete(api, *added)
+        if restored := [stock[identity(item)] for item in (*items, *without) if identity(item) in stock]:
+            api.apply(*restored)
+
+
+def diagnose(api, later=timedelta(minutes=5), only=("openyurt",), **request):
+    """The API server sets creation times, so it is the doctor's clock that is moved on."""
+    session = Session(Request(kubeconfig=str(api.kubeconfig), selection=Selection(only), **request))
+    session.run.see.now += later
+    report = run_loop(session.diagnose())
+    assert report.complete, [check.reason for check in report.checks if check.status == "unknown"]
+    return report
+
+
+def test_a_plain_cluster_is_asked_only_for_discovery(requests_before_openyurt):
+    report, requests = requests_before_openyurt
+    assert ({check.status for check in report.checks}, requests) == ({"skipped"}, ["/apis"])
+
+
+def test_a_sound_install_is_silent(cloud):
+    report = diagnose(cloud)
+    assert report.findings == []
+    assert {check.status for check in report.checks if not check.name.startswith("openyurt.node-")} == {"pass"}
+
+
+def controller_manager(controllers):
+    spec = pod_spec(nodeName="master")
+    spec["containers"][0]["command"] = ["kube-controller-manager", f"--controllers={controllers}"]
+    item = thing("Pod", "kube-controller-manager-master", "kube-system", spec=spec)
+    item["metadata"]["ownerReferences"] = [{"apiVersion": "v1", "kind": "Node", "name": "master", "uid": "1"}]
+    return item
+
+
+UNPROTECTED = {BETA: "false"}
+FAULTS = {
+    "agent in capitals": ([hub_config("Cilium-Agent")], ["fail agents.entry-matches-nothing"]),
+    "unlabelled config": ([hub_config(label="other")], ["fail agents.config-unlabelled"]),
+    "no autonomy": ([node(annotations=UNPROTECTED), pod("brief")], ["warn autonomy.not-enabled"]),
+    "no autonomy and nothing to evict": ([node(annotations=UNPROTECTED)], []),
+    "bad duration": (
+        [node(annotations={"node.openyurt.io/autonomy-duration": "2d"})],
+        ["fail autonomy.annotation-invalid"],
+    ),
+    "tolerations not rewritten": ([pod("brief")], ["warn autonomy.tolerations-not-applied"]),
+    "stock lifecycle controller": ([controller_manager("*")], ["warn autonomy.stock-lifecycle-controller"]),
+    "lifecycle controller off": ([controller_manager("-nodelifecycle,*")], []),
+    "no such pool": ([node("node2", labels={EDGE: "true", POOL: "egde"})], ["fail nodepool.missing"]),
+    "no pool": ([node("node2", labels={EDGE: "true"})], ["warn nodepool.node-unassigned"]),
+    "member not listed": ([node("node2")], ["warn nodepool.members-stale"]),
+    "worker without a hub": ([thing("Node", "plain")], ["warn topology.node-bypasses-hub"]),
+    "control plane without a hub": (
+        [thing("Node", "master", labels={"node-role.kubernetes.io/control-plane": "x"})],
+        [],
+    ),
+    "misspelt topology": ([service("openyurt.io/node-pool")], ["warn topology.key-unknown"]),
+}
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_faults_and_near_misses(name, cloud):
+    items, expected = FAULTS[name]
+    with changed(cloud, *items):
+        assert roots(diagnose(cloud)) == expected
+
+
+@pytest.mark.parametrize(
+    ("item", "expected"),
+    [
+        (hub_config(), "warn agents.config-missing"),
+        (webhooks("Mutating"), "warn yurt.webhooks-missing"),
+        (manager(), "fail yurt.manager-missing"),
+    ],
+    ids=["config", "webhooks", "manager"],
+)
+def test_missing_parts(item, expected, cloud):
+    with changed(cloud, without=[item]):
+        assert roots(diagnose(cloud)) == [expected]
+
+
+def test_what_is_in_flight_is_no_fault(cloud):
+    with changed(cloud, pod("brief"), node("node2")):
+        assert roots(diagnose(cloud, later=timedelta(minutes=-5))) == ["info nodepool.members-stale"]
+
+
+@contextmanager
+def requested(api, signer):
+    builder = x509.CertificateSigningRequestBuilder(x509.Name.from_rfc4514_string("CN=system:node:node1"))
+    pem = builder.sign(issue("key").key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
+    spec = {"request": encoded(pem), "signerName": f"kubernetes.io/{signer}", "usages": ["digital signature"]}
+    item = thing("CertificateSigningRequest", "hub", api_version="certificates.k8s.io/v1", spec=spec)
+    api.kubectl("create", "--as=system:node:node1", "--as-group=system:masters", "-f", "-", stdin=json.dumps(item))
+    try:
+        yield
+    finally:
+        delete(api, item)
+
+
+def test_a_certificate_request_from_pending_to_issued(cloud):
+    with requested(cloud, "kube-apiserver-client-kubelet"):
+        assert roots(diagnose(cloud)) == []
+    with requested(cloud, "kubelet-serving"):
+        assert roots(diagnose(cloud)) == ["fail yurt.certificate-request-pending"]
+        cloud.kubectl("certificate", "approve", "hub")
+        assert diagnose(cloud).findings[0].summary.endswith("signed")
+        set_status(cloud, "csr", "hub", {"certificate": encoded(issue("hub").pem)})
+        assert roots(diagnose(cloud)) == []
+
+
+def test_a_stopped_manager_is_the_one_cause_of_its_undone_work(cloud):
+    only = ("openyurt", "kubernetes.pods-run")
+    set_status(cloud, "pod", "yurt-manager-a", {"phase": "Succeeded"})
+    try:
+        with (
+            changed(cloud, manager(replicas=0), pod("brief"), node("node2")),
+            requested(cloud, "kube-apiserver-client"),
+        ):
+            report = diagnose(cloud, only=only)
+    finally:
+        set_status(cloud, "pod", "yurt-manager-a", READY)
+    assert roots(report) == ["fail pod.zero-replicas"]
+    assert {"yurt.manager-down", "yurt.certificate-request-pending", "nodepool.members-stale"} < {
+        finding.code for finding in report.findings
+    }
+
+
+def test_a_failed_upgrade_worker(cloud):
+    name = "yss-upgrade-worker-yurt-hub-cloud-master-5d9"
+    with changed(cloud, pod(name, "kube-system", node="master")):
+        assert roots(diagnose(cloud)) == []
+        set_status(cloud, "pod", name, {"phase": "Failed"})
+        [finding] = diagnose(cloud).findings
+    assert (finding.code, finding.subject.name) == ("yurt.static-pod-upgrade-failed", "yurt-hub-cloud")
+
+
+def test_the_cache_is_compared_with_the_cluster(cloud, tmp_path):
+    cache = sound(NEW, tmp_path)
+
+    def compare():
+        return diagnose(cloud, only=["openyurt.node-*"], options=cache.options())
+
+    report = compare()
+    assert roots(report) == ["fail cache.pod-not-cached", *["warn cache.stale"] * 3]
+    assert column(report, "pods", "Verdict")["default/steady"] == "stays down"
+
+    cache.remove(f"{PODS}/default", f"{PODS}/shop")
+    cache.write(f"{PODS}/default/steady", cloud.kubectl("get", "pod", "steady", "-o", "json"))
+    assert roots(compare()) == []
+    with changed(cloud, hub_config("edge-app")):
+        assert roots(compare()) == ["warn cache.stale"]
+    with changed(cloud, without=[node()]), pytest.raises(BadInput, match="no node node1"):
+        compare()
