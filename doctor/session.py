@@ -156,9 +156,9 @@ class Session:
             return []
         joining = joining_logins(request.joining, scrub, describe) if request.joining else []
         # `register` needs no kubeconfig of Karmada's, and the usual one is the member's.
-        if request.joining and request.joining.endpoint and not (request.kubeconfig or request.context):
-            return joining
-        logins = [load_login(MAIN, request.kubeconfig, request.context, scrub, describe), *joining]
+        has_main = request.kubeconfig or request.context or not (request.joining and request.joining.endpoint)
+        logins = [load_login(MAIN, request.kubeconfig, request.context, scrub, describe)] if has_main else []
+        logins += joining
         if request.host_kubeconfig or request.host_context:
             path = request.host_kubeconfig or request.kubeconfig
             logins.append(load_login(HOST, path, request.host_context, scrub, describe))

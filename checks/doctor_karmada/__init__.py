@@ -2,13 +2,24 @@
 
 from doctor import Pack
 from doctor_karmada import advertised, aggregation, kubeconfig, leases, releases
+from doctor_karmada.access import clients, forward_proxy, gates
 from doctor_karmada.clusters import SAFE_PATHS
 from doctor_karmada.install import applies, identify
+from doctor_karmada.joining import MODULES as JOINING
 from doctor_karmada.members import pack as members
 
 pack = Pack(
     name="karmada",
-    modules=[kubeconfig, advertised, aggregation, releases, leases, *members.MODULES],
+    modules=[
+        kubeconfig,
+        advertised,
+        aggregation,
+        releases,
+        leases,
+        *members.MODULES,
+        *(clients, forward_proxy, gates),
+        *JOINING,
+    ],
     applies=applies,
     identify=identify,
     safe_paths=members.SAFE_PATHS | SAFE_PATHS,

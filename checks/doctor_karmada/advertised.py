@@ -110,7 +110,7 @@ async def advertised_address_is_usable(see: Evidence) -> AsyncIterator[Finding]:
                 fix=readvertise(see, info, external),
                 # From v1.16 on, register keeps to the address that it was given.
                 severity=Severity.WARN if releases and min(releases) >= (1, 16) else None,
-                explained_by=[await name_missing_link(see), Link(NOT_EXPOSED.code, Subject(MAIN))],
+                explained_by=[await _name_missing(see), Link(NOT_EXPOSED.code, Subject(MAIN))],
             )
         return
     exposure = await _open_ports(see)
@@ -211,7 +211,7 @@ async def _releases(see: Evidence) -> list[tuple[int, int]]:
         return []
 
 
-async def name_missing_link(see: Evidence) -> Link:
+async def _name_missing(see: Evidence) -> Link:
     """An address that was not known at install time is in neither the certificate nor cluster-info."""
     server = await see.optional(kube.api_server_of(see, MAIN))
     file = await see.optional(kube.stored_file(see, server, server.flags.get("tls-cert-file"))) if server else None

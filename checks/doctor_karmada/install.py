@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from doctor import HOST, MAIN, Address, Evidence, Skip, derived, kube
 from doctor.kube import Component
+from doctor_karmada.access.forward_proxy import karmada_as_proxy
 
 # These also run where Karmada's control plane does not.
 _ELSEWHERE = ("karmada-agent", "karmada-operator", "karmada-scheduler-estimator")
@@ -53,6 +54,8 @@ async def main_is_karmada(see: Evidence) -> bool:
 async def applies(see: Evidence) -> None:
     if not (targets := kube.distinct_targets(see)):
         raise Skip("no cluster was given")
+    if any([await karmada_as_proxy(see, target.cluster) for target in targets]):
+        return
     if await main_is_karmada(see):
         return
     for target in targets:

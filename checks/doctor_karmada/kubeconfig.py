@@ -72,6 +72,15 @@ def target_flags(target: Target, prefix: str = "", context: str = "") -> list[st
     return [*file, f"--{prefix}context", context or target.context]
 
 
+def check_command(see: Evidence, *more: str, with_host: bool = False) -> shell.Shell:
+    """`doctor check` on this run's Karmada. `with_host` asks for the host even when this run had none."""
+    unknown_main = ["--kubeconfig", shell.variable("KARMADA_KUBECONFIG")]
+    main = target_flags(see.targets[MAIN]) if MAIN in see.targets else unknown_main
+    unknown_host = ["--host-kubeconfig", shell.variable("HOST_KUBECONFIG")] if with_host else []
+    host = target_flags(see.targets[HOST], "host-") if HOST in see.targets else unknown_host
+    return shell.command("doctor", "check", *main, *host, *more)
+
+
 async def _right_kubeconfig(see: Evidence, target: Target, programs: list[Component]) -> Fix:
     as_host = target_flags(target, "host-")
     if HOST in see.targets and await see.optional(kube.is_karmada(see, HOST)):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from doctor.cli import bundle, check, demo, diff, endpoint, explain, list_checks, merge, node
+from doctor.cli import access, bundle, check, demo, diff, endpoint, explain, list_checks, merge, node, preflight
 from doctor.model.errors import BadInput
 from doctor.text import clean
 from doctor.version import __version__
@@ -18,6 +18,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command("check")(check.check)
+app.command("access")(access.access)
+app.add_typer(preflight.app, name="preflight")
 app.command("endpoint")(endpoint.endpoint)
 app.command("explain", context_settings={"ignore_unknown_options": True})(explain.explain)
 app.add_typer(node.app, name="node")

@@ -35,7 +35,8 @@ async def certificates_hold_their_names(server: Server, see: Evidence) -> AsyncI
 
 async def _outside_names(see: Evidence, server: Server) -> list[tuple[str, Quote]]:
     """The names that members outside will dial, when this is the certificate that the main target presents."""
-    main = see.targets[MAIN]
+    if not (main := see.targets.get(MAIN)):
+        return []
     if not any(connection.client is main for connection in server.clients) and server.subject != main.subject:
         return []
     names = (

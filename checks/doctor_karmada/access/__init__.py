@@ -1,0 +1,1 @@
+"""Who gets through Karmada's cluster proxy, and with which client settings."""

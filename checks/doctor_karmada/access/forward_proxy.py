@@ -1,0 +1,94 @@
+"""Karmada, mistaken for a forward proxy."""
+
+import re
+from collections.abc import AsyncIterator
+
+from doctor import (
+    HERE,
+    Address,
+    Certificate,
+    Connect,
+    Evidence,
+    Failure,
+    FailureKind,
+    Finding,
+    Fix,
+    Handshake,
+    Link,
+    Outage,
+    Problem,
+    Quote,
+    Served,
+    Severity,
+    Skip,
+    Target,
+    check,
+    derived,
+    kube,
+)
+
+PROXY_PATH = re.compile(r"/apis/cluster\.karmada\.io/[^/]+/clusters/[^/]+/proxy")
+
+PROXY_URL_IS_KARMADA = Problem(
+    "access.proxy-url-is-karmada",
+    severity=Severity.FAIL,
+    why="proxy-url, like rest.Config.Proxy in client-go, names a forward proxy, to which the client sends CONNECT. "
+    "Karmada is none: its cluster proxy is a path, which belongs at the end of `server`.",
+    signatures=[r"malformed HTTP response \W+x00\W+x00", r"bogus greeting \W+CONNECT"],
+)
+
+
+def names_karmada(leaf: Certificate) -> bool:
+    return "karmada" in " ".join([*leaf.dns_names, leaf.subject, leaf.issuer]).lower()
+
+
+async def _served(see: Evidence, target: Target) -> Served | None:
+    if not (address := Address.parse(target.proxy)):
+        return None
+    return await see.optional(see.ask(Handshake(address, address.host, target.cluster, direct=True)))
+
+
+@derived
+async def karmada_as_proxy(see: Evidence, cluster: str) -> Quote | None:
+    """What shows that the target's proxy is Karmada. A proxy that opens the tunnel is a real one, whatever its name."""
+    target = see.targets[cluster]
+    if not (target.proxy and target.address):
+        return None
+    failure = await see.attempt(Connect(target.address, cluster))
+    if not isinstance(failure, Failure) or failure.kind is not FailureKind.PROXY:
+        return None
+    served = await _served(see, target)
+    if served and names_karmada(leaf := served.chain[0]) and "kubernetes" in " ".join(leaf.dns_names):
+        return Quote(f"certificate served at {Address.parse(target.proxy)}", HERE, f"{leaf.subject}, by {leaf.issuer}")
+    return Quote("its path", HERE, "is that of Karmada's cluster proxy") if PROXY_PATH.search(target.proxy) else None
+
+
+async def _fix(see: Evidence, target: Target) -> Fix:
+    settings = "`doctor access MEMBER`, with Karmada's kubeconfig, prints the settings that reach a member."
+    if target.proxy_source != "proxy-url":
+        return Fix(f"Unset {target.proxy_source}. {settings}")
+    remove = ("config", "set-cluster", target.cluster_name, "--proxy-url=")
+    served, path = await _served(see, target), PROXY_PATH.search(target.proxy)
+    # A kubeconfig that trusts Karmada's CA is Karmada's, and so are its credentials.
+    if path and served and await kube.anchor(see, served.chain, target.authorities):
+        server = f"--server=https://{Address.parse(target.proxy)}{path[0]}"
+        name = [f"--tls-server-name={target.tls_server_name}"] if target.tls_server_name else []
+        return Fix("Make that URL the server.", [see.kubectl(target.cluster, *remove, server, *name)])
+    return Fix(f"Remove proxy-url, to dial {target.address} itself. {settings}", [see.kubectl(target.cluster, *remove)])
+
+
+@check
+async def no_proxy_url_is_karmada(see: Evidence) -> AsyncIterator[Finding]:
+    """No kubeconfig takes Karmada for a forward proxy."""
+    if not (proxied := [target for target in see.targets.values() if target.proxy]):
+        raise Skip("no target is dialled through a proxy")
+    for target in proxied:
+        if proof := await karmada_as_proxy(see, target.cluster):
+            yield PROXY_URL_IS_KARMADA.found(
+                target.kubeconfig_subject,
+                f"{target.proxy_source} points at Karmada, which is not a forward proxy",
+                evidence=[Quote(target.proxy_source, HERE, target.proxy), proof],
+                fix=await _fix(see, target),
+                explains=[Link("endpoint.proxy-failed", target.subject)],
+                blocks=[Outage(target.cluster)],
+            )

@@ -1,0 +1,79 @@
+"""The narrowest RBAC that opens each gate, with who else it lets in."""
+
+from hashlib import sha256
+
+from doctor import MAIN, CanI, Evidence, Fix, Permission, Route, shell
+from doctor.text import listing
+from doctor_karmada import rbac
+from doctor_karmada.access.attempt import Attempt
+from doctor_karmada.access.clients import server_flags
+from doctor_karmada.members.routes import given_route, proxy_route
+from doctor_karmada.rbac import Grantee
+
+_MAY_BIND = Permission("create", rbac.GROUP, "clusterrolebindings")
+
+
+def proxy_permission(attempt: Attempt, verb: str) -> Permission:
+    return Permission(verb, "cluster.karmada.io", "clusters/proxy", attempt.member.name)
+
+
+def _name(*parts: str) -> str:
+    """A role's name holds no / or %. The hash keeps two users who differ only in those from sharing a binding."""
+    name = ":".join(parts)
+    legal = name.replace("/", "-").replace("%", "-")
+    return legal if legal == name else f"{legal}:{sha256(name.encode()).hexdigest()[:6]}"
+
+
+async def karmada_admin(see: Evidence) -> shell.Shell:
+    """kubectl as someone who may change Karmada's RBAC."""
+    may = await see.optional(see.ask(CanI(Route(MAIN), _MAY_BIND)))
+    return see.kubectl(MAIN if may else "karmada-admin")
+
+
+async def _member_admin(see: Evidence, attempt: Attempt) -> shell.Shell:
+    member = attempt.member
+    is_acting = attempt.karmada.as_user and not given_route(see, member)
+    if is_acting and await see.optional(see.ask(CanI(proxy_route(member), rbac.EVERYTHING))):
+        return see.kubectl(MAIN, *server_flags(see, attempt))
+    return see.kubectl(member.inside)
+
+
+async def open_karmada(see: Evidence, attempt: Attempt, lacking: list[Permission]) -> Fix:
+    who, member = Grantee.of(attempt.user.name), attempt.member.name
+    manifests = rbac.grant(_name("cluster-proxy", member, attempt.user.name), lacking, [who])
+    namesakes = f" and every other ServiceAccount named {who.name}" if who.namespace else ""
+    return Fix(
+        f"Bind {who} to {listing(p.verb for p in lacking)} on the proxy of {member} alone. That lets nobody else in, "
+        f"but Karmada's impersonator may then act in {member} as {who}{namesakes}. Run this again for the next gate.",
+        [rbac.reconcile(await karmada_admin(see), manifests)],
+    )
+
+
+async def open_impersonation(see: Evidence, attempt: Attempt, missing: list[Grantee]) -> Fix:
+    """Karmada syncs the subjects of any role that names the proxy, so one with no real verb opens only this gate."""
+    member = attempt.member.name
+    role = _name("cluster-proxy-impersonation", member)
+    manifests = rbac.grant(role, [proxy_permission(attempt, "none")], missing, _name(role, attempt.user.name))
+    groups = [grantee.name for grantee in missing if grantee.kind == "Group"]
+    text = (
+        f"Bind {listing(map(str, missing))} to a role that names the proxy of {member} with the verb `none`: Karmada "
+        f"ignores verbs when it decides whom to impersonate. Its impersonator may then act as them in {member}."
+    )
+    if groups:
+        crowd = "every ServiceAccount in Karmada" if "system:serviceaccounts" in groups else "everyone in them"
+        text += (
+            " Others in these groups get through only if they pass gate 1 too. Do not bind the groups to a role "
+            f"with real verbs: that would open gate 1 to {crowd}."
+        )
+    return Fix(text, [rbac.reconcile(await karmada_admin(see), manifests)])
+
+
+async def open_member(see: Evidence, attempt: Attempt, wanted: Permission) -> Fix:
+    who, member = Grantee.of(attempt.user.name), attempt.member.name
+    manifests = rbac.grant(_name("through-karmada", attempt.user.name), [wanted], [who])
+    scope = "" if wanted.namespace else ", cluster-wide"
+    return Fix(
+        f"In {member}, let {who} {wanted}{scope}. That also lets in {member}'s own {who}, if it has or gets one: "
+        "a member cannot tell the two apart.",
+        [rbac.reconcile(await _member_admin(see, attempt), manifests)],
+    )

@@ -1,0 +1,281 @@
+"""How `karmadactl register` comes to trust Karmada: the address, cluster-info, the token's signature and the CA."""
+
+import re
+
+from doctor import (
+    BOOTSTRAP,
+    HERE,
+    MAIN,
+    Address,
+    Certificate,
+    Discover,
+    Evidence,
+    Failure,
+    FailureKind,
+    Finding,
+    Fix,
+    Handshake,
+    Problem,
+    Quote,
+    Served,
+    Severity,
+    Signature,
+    Skip,
+    StoredKubeconfig,
+    Unavailable,
+    kube,
+    shell,
+)
+from doctor.kube.types import ConfigMap
+from doctor.text import listing, timestamp
+from doctor_karmada.access.forward_proxy import names_karmada
+from doctor_karmada.advertised import readvertise
+from doctor_karmada.joining import bootstrap
+from doctor_karmada.joining.karmada import NOT_KARMADA
+from doctor_karmada.joining.member import connection_failure
+from doctor_karmada.joining.plan import Plan
+from doctor_karmada.joining.way_back import ADDRESS_UNUSABLE, is_loopback
+from doctor_karmada.kubeconfig import check_command
+from doctor_karmada.steps import Verdict
+
+ENDPOINT_MALFORMED = Problem(
+    "joining.endpoint-malformed",
+    severity=Severity.FAIL,
+    why="`register` puts https:// before its argument. Given a URL, it dials a host named `https` until it times out.",
+    signatures=[r"lookup https\b"],
+    confirm="preflight register {endpoint} --discovery-token-ca-cert-hash {ca_hash}",
+)
+ANONYMOUS_REFUSED = Problem(
+    "joining.anonymous-refused",
+    severity=Severity.FAIL,
+    why="`register` reads cluster-info before it trusts the server with its token, so it sends no credentials.",
+)
+CA_HASH_WRONG = Problem(
+    "joining.ca-hash-wrong",
+    severity=Severity.FAIL,
+    why="`register` trusts the CA in cluster-info only when --discovery-token-ca-cert-hash is `sha256:` and the hash "
+    "of its public key. A reinstalled Karmada has a new CA.",
+    signatures=[r"none of the public keys .* are pinned", r"invalid discovery token CA certificate hash"],
+    confirm="preflight register {endpoint} --discovery-token-ca-cert-hash {ca_hash}",
+)
+CERTIFICATE_REFUSED = Problem(
+    "joining.karmada-certificate-refused",
+    severity=Severity.FAIL,
+    why="`register` reads cluster-info unverified at first, and then again with TLS verified against the CA in it and "
+    "the dialled address. It retries that in silence. An address behind NAT is in no certificate unless it was "
+    "named at install time.",
+    signatures=[r"couldn't validate the identity of the API Server: .*x509: "],
+    confirm="preflight register {endpoint} --discovery-token-ca-cert-hash {ca_hash}",
+)
+ADVERTISED_UNREACHABLE = Problem(
+    "joining.advertised-address-unreachable",
+    severity=Severity.WARN,
+    why="After discovery, karmadactl before v1.16 (and before v1.15.3, v1.14.6 and v1.13.10) leaves the address that "
+    "it was given for the one in cluster-info, and hands that one to the agent.",
+)
+
+
+def endpoint(see: Evidence) -> Address:
+    address = see.targets[BOOTSTRAP].address
+    assert address
+    return address
+
+
+async def _served(see: Evidence, address: Address | None = None) -> Served:
+    address = address or endpoint(see)
+    return await see.ask(Handshake(address, address.host, BOOTSTRAP))
+
+
+async def _published(see: Evidence) -> StoredKubeconfig:
+    kubeconfig = (await see.ask(Discover(BOOTSTRAP))).kubeconfig
+    assert kubeconfig
+    return kubeconfig
+
+
+def _known_address(see: Evidence) -> Address | None:
+    return see.targets[MAIN].address if MAIN in see.targets else None
+
+
+async def endpoint_is_well_formed(see: Evidence, plan: Plan) -> Verdict:
+    given, address, target = plan.arguments["endpoint"], endpoint(see), see.targets[BOOTSTRAP]
+    evidence = [Quote("the argument", HERE, given)]
+    if is_loopback(address.host):
+        summary = f"The agent would dial {address}, which is its own pod"
+        fix = Fix("Give an address of Karmada that the member's pods can dial.")
+        return ADDRESS_UNUSABLE.found(target, summary, evidence=evidence, fix=fix)
+    if "://" not in given:
+        return str(address)
+    plan.corrections["endpoint"] = target.server.removeprefix("https://")
+    fix = Fix("Leave out the scheme, as the command below does.")
+    return ENDPOINT_MALFORMED.found(target, "`register` takes HOST:PORT, not a URL", evidence=evidence, fix=fix)
+
+
+async def endpoint_answers(see: Evidence, plan: Plan) -> Verdict:
+    address, known = endpoint(see), _known_address(see)
+    try:
+        served = await _served(see)
+    except Unavailable as error:
+        if known and known.host == address.host and known != address:
+            plan.corrections["endpoint"] = str(known)
+        return connection_failure(error.failure)
+    if reason := await _is_another_server(see, served):
+        if known and known != address and not is_loopback(known.host):
+            plan.corrections["endpoint"] = str(known)
+        return NOT_KARMADA.found(
+            see.targets[BOOTSTRAP],
+            f"{address} is not {'this ' if known else ''}Karmada's API, or something in front of it ends TLS",
+            evidence=[_certificate(see, f"{served.chain[0].subject}, by {served.chain[0].issuer}: {reason}")],
+            fix=Fix(
+                "Give the address of karmada-apiserver. karmadactl init exposes it on port 32443 of the host's nodes."
+            ),
+        )
+    return f"{address} completes a TLS handshake"
+
+
+async def _is_another_server(see: Evidence, served: Served) -> str | None:
+    """A certificate alone proves nothing against a server whose cluster-info the token has signed."""
+    discovered = await see.optional(see.ask(Discover(BOOTSTRAP)))
+    if discovered and discovered.signature is not Signature.ABSENT:
+        return None
+    leaf, known = served.chain[0], see.targets.get(MAIN)
+    is_karmada = await see.optional(kube.is_karmada(see, MAIN)) if known else False
+    if known and known.authorities and is_karmada:
+        is_known = await kube.anchor(see, served.chain, known.authorities)
+        return None if is_known else "the CA of --karmada-kubeconfig did not issue it"
+    is_plain = "kubernetes.default" in leaf.dns_names and not names_karmada(leaf) and leaf.common_name != "system:admin"
+    return "none of its names is Karmada's" if is_plain else None
+
+
+def _certificate(see: Evidence, text: str) -> Quote:
+    return Quote(f"certificate served at {endpoint(see)}", HERE, text)
+
+
+async def cluster_info_is_public(see: Evidence, plan: Plan) -> Verdict:
+    answer, address = await see.attempt(Discover(BOOTSTRAP)), endpoint(see)
+    if not isinstance(answer, Failure):
+        if answer.kubeconfig and answer.kubeconfig.authorities:
+            return f"holds CA {listing(ca.label for ca in answer.kubeconfig.authorities)}"
+        unusable = Quote(str(bootstrap.CLUSTER_INFO), HERE, "holds no kubeconfig with one cluster and its CA")
+        return bootstrap.info_missing(see, address, unusable, Severity.FAIL)
+    said = Quote(f"GET at {address}", HERE, answer.detail)
+    if answer.kind is FailureKind.NOT_SERVED and '"cluster-info" not found' in answer.detail:
+        return bootstrap.info_missing(see, address, said, Severity.FAIL)
+    if answer.kind is FailureKind.FORBIDDEN and "system:anonymous" in answer.detail:
+        return bootstrap.need_missing(see, bootstrap.READ_INFO, said, Severity.FAIL)
+    if answer.kind is not FailureKind.UNAUTHORIZED:
+        raise Unavailable(answer)
+    return ANONYMOUS_REFUSED.found(
+        see.targets[BOOTSTRAP],
+        f"{address} takes no request without credentials",
+        evidence=[said],
+        fix=Fix(
+            "Take --anonymous-auth=false off karmada-apiserver, which opens cluster-info, /version and the health "
+            "paths to anyone. Or do without `register`: use `join`, or deploy the agent with a kubeconfig of its own."
+        ),
+    )
+
+
+def _pin(authority: Certificate) -> str:
+    return f"sha256:{authority.public_key}"
+
+
+async def ca_is_pinned(see: Evidence, plan: Plan) -> Verdict:
+    given, right = see.targets[BOOTSTRAP].ca_hashes, list(map(_pin, (await _published(see)).authorities))
+    if not given and plan.flag("discovery-token-unsafe-skip-ca-verification") == "true":
+        return "not pinned, as asked: whoever knows the token can pose as Karmada"
+    if malformed := [pin for pin in given if not re.fullmatch(r"sha256:[0-9a-f]{64}", pin.lower())]:
+        summary = f"The CA hash {malformed[0]!r} is not `sha256:` and 64 hexadecimal digits"
+    elif not {pin.lower() for pin in given}.intersection(right):
+        summary = f"The CA hash is not that of {endpoint(see)}" if given else "No CA hash was given"
+    else:
+        return "matches the CA in cluster-info"
+    # A hash taken from an unproven server would pin whoever answered.
+    known = set(map(_pin, see.targets[MAIN].authorities)) if MAIN in see.targets else set()
+    if vouched := [pin for pin in right if pin in known]:
+        plan.corrections["hashes"] = ",".join(vouched)
+        advice = "Use the hash in the command below. It is that of the CA in --karmada-kubeconfig."
+    elif (await see.ask(Discover(BOOTSTRAP))).signature is Signature.VALID:
+        plan.corrections["hashes"] = ",".join(right)
+        advice = "Use the hash in the command below. The token has signed that CA, so only its holders could forge it."
+    else:
+        plan.corrections["hashes"] = shell.variable("KARMADA_CA_HASH")
+        advice = (
+            "Nothing proves that this server is your Karmada, so do not copy the hash from here. Set KARMADA_CA_HASH "
+            "to the one that `karmadactl token create --print-register-command` prints."
+        )
+    return CA_HASH_WRONG.found(
+        see.targets[BOOTSTRAP],
+        summary,
+        evidence=[
+            Quote("--discovery-token-ca-cert-hash", HERE, listing(given)),
+            Quote("the CA in cluster-info", HERE, listing(right)),
+        ],
+        fix=Fix(advice),
+    )
+
+
+async def _same_server_at(see: Evidence, leaf: Certificate, *addresses: Address | None) -> Address | None:
+    """The first of them that is in the certificate, and at which this machine is shown that certificate."""
+    for address in addresses:
+        if address and leaf.covers(address.host) and not is_loopback(address.host):
+            served = await see.optional(_served(see, address))
+            if served and served.chain[0].public_key == leaf.public_key:
+                return address
+    return None
+
+
+async def certificate_verifies(see: Evidence, plan: Plan) -> Verdict:
+    address, published, served = endpoint(see), await _published(see), await _served(see)
+    leaf, target = served.chain[0], see.targets[BOOTSTRAP]
+    diagnose = check_command(see, "--external-address", str(address), with_host=True)
+
+    def refused(summary: str, seen: str, fix: Fix) -> Finding:
+        return CERTIFICATE_REFUSED.found(target, summary, evidence=[_certificate(see, seen)], fix=fix)
+
+    if not await kube.anchor(see, served.chain, published.authorities):
+        text = "If something in front of Karmada ends TLS, let it pass TLS through. If Karmada's CA was replaced, "
+        republish = bootstrap.info_missing(see, address, _certificate(see, leaf.issuer)).fix.commands
+        return refused(
+            f"The CA in cluster-info did not issue the certificate of {address}",
+            f"issued by {leaf.issuer}; cluster-info holds {listing(ca.label for ca in published.authorities)}",
+            Fix(text + "publish the new one:", republish),
+        )
+    if not leaf.not_before <= see.now <= leaf.not_after:
+        period = f"valid from {timestamp(leaf.not_before)} until {timestamp(leaf.not_after)}"
+        fix = Fix("Check this machine's clock. This prints the commands that renew the certificate:", [diagnose])
+        return refused(f"The certificate of {address} is out of date", period, fix)
+    if leaf.covers(address.host):
+        return f"holds {address.host}, and is by that CA"
+    advice = f"Reissue the certificate with {address.host} among its names; a second `init` would replace the CAs."
+    if other := await _same_server_at(see, leaf, Address.parse(published.server), _known_address(see)):
+        plan.corrections["endpoint"] = str(other)
+        advice = f"If the member's pods can dial {other}, use that, as the command below does. If not: {advice}"
+    return CERTIFICATE_REFUSED.found(
+        target,
+        f"{address.host} is not among the names in Karmada's certificate",
+        evidence=[_certificate(see, f"valid for {listing(leaf.names, 30)}")],
+        fix=Fix(f"{advice} This prints the commands for it:", [diagnose]),
+    )
+
+
+async def advertised_address_answers(see: Evidence, plan: Plan) -> Verdict:
+    address, server = endpoint(see), (await _published(see)).server
+    advertised = Address.parse(server)
+    if advertised == address:
+        return "is the address that was given"
+    if await _same_server_at(see, (await _served(see)).chain[0], advertised):
+        return f"{advertised} answers too"
+    info = await see.optional(see.get(MAIN, ConfigMap, "cluster-info", "kube-public")) if MAIN in see.targets else None
+    fix = readvertise(see, info, address) if info else Fix(f"Have cluster-info advertise {address}.")
+    return ADVERTISED_UNREACHABLE.found(
+        bootstrap.CLUSTER_INFO,
+        f"Karmada advertises {advertised or server}, which does not lead to it from here; an older karmadactl hangs",
+        evidence=[Quote(f"{bootstrap.CLUSTER_INFO} server", HERE, server)],
+        fix=Fix(f"Use karmadactl v1.16 or later, or else: {fix.text}", fix.commands),
+    )
+
+
+async def agent_dials(see: Evidence, plan: Plan) -> Verdict:
+    raise Skip(
+        f"cannot be tested from here: the member must pull the agent's image, and its pods reach {endpoint(see)}"
+    )

@@ -1,0 +1,212 @@
+"""The hops that `join` and `register` share on Karmada's side."""
+
+import re
+from datetime import timedelta
+from itertools import count
+
+from doctor import (
+    HERE,
+    JOINER,
+    MAIN,
+    Evidence,
+    FailureKind,
+    Finding,
+    Fix,
+    Link,
+    Problem,
+    Quote,
+    Route,
+    Severity,
+    Skip,
+    Unavailable,
+    kube,
+    shell,
+)
+from doctor.kube.types import Lease, Secret
+from doctor.text import duration, listing, timestamp
+from doctor_karmada.clusters import Cluster
+from doctor_karmada.joining.member import ServiceAccount, cluster_id, reach
+from doctor_karmada.joining.plan import Plan
+from doctor_karmada.kubeconfig import check_command
+from doctor_karmada.members.routes import fleet
+from doctor_karmada.steps import Verdict
+
+NOT_KARMADA = Problem(
+    "joining.not-karmada",
+    severity=Severity.FAIL,
+    why="Karmada has an API server of its own, on another port than that of the cluster which hosts it. Only "
+    "Karmada's knows Clusters and Karmada's bootstrap tokens.",
+)
+KARMADA_DOWN = Problem(
+    "joining.karmada-not-working",
+    severity=Severity.FAIL,
+    why="Clusters are served by karmada-aggregated-apiserver. karmada-controller-manager approves an agent's "
+    "certificate and watches a new member, and kube-controller-manager signs certificates and cluster-info.",
+)
+NAME_INVALID = Problem(
+    "joining.name-invalid",
+    severity=Severity.FAIL,
+    why="A member's name is a DNS label of at most 48 characters. `register` takes the name of the kubeconfig's "
+    "current cluster when it is given none, and those of managed clusters are rarely such labels.",
+    signatures=[r"invalid cluster name\("],
+    confirm="preflight join {name} --cluster-kubeconfig {member_kubeconfig}",
+)
+NAME_OF_OTHER_CONTEXT = Problem(
+    "joining.name-of-other-context",
+    severity=Severity.WARN,
+    why="Without --cluster-name, `register` names the member after the cluster of current-context, even when "
+    "--context selects another.",
+)
+NAME_TAKEN = Problem(
+    "joining.name-taken",
+    severity=Severity.FAIL,
+    why="Karmada holds one Cluster of each name, until the last finalizer of a deleted one is gone.",
+    signatures=[r"or the cluster name \S+ has been registered", r"cluster with name \S+ already exists"],
+    confirm="preflight join {name} --cluster-kubeconfig {member_kubeconfig}",
+)
+ALREADY_JOINED = Problem(
+    "joining.already-joined",
+    severity=Severity.FAIL,
+    why="Karmada knows a cluster by the UID of its kube-system, and takes each once. `join` stops at that; `register` "
+    "may report success and leave an agent that crashes. Clusters restored from one backup share the UID.",
+    signatures=[r"the cluster ID \S+ or the cluster name"],
+    confirm="preflight join {name} --cluster-kubeconfig {member_kubeconfig}",
+)
+STALE_SECRET = Problem(
+    "joining.stale-secret",
+    severity=Severity.FAIL,
+    why="Joining never overwrites a Secret in Karmada. One left by an earlier member of this name stays in use, with "
+    "that member's token and CA, while karmadactl reports success.",
+)
+
+_MAX_NAME = 48
+
+
+async def karmada_answers(see: Evidence, plan: Plan) -> Verdict:
+    if MAIN not in see.targets:
+        raise Skip("needs --karmada-kubeconfig")
+    if failure := await reach(see, MAIN):
+        return failure
+    target = see.targets[MAIN]
+    if not await kube.is_karmada(see, MAIN):
+        plan.corrections |= {} if plan.is_pull else {"kubeconfig": shell.variable("KARMADA_KUBECONFIG")}
+        return NOT_KARMADA.found(
+            target.kubeconfig_subject,
+            f"Context {target.context} is not Karmada's API, so it knows no Clusters",
+            evidence=[Quote("API discovery", MAIN, "has no policy.karmada.io")],
+            fix=Fix("Give Karmada's kubeconfig. karmadactl init writes it to /etc/karmada/karmada-apiserver.config."),
+            explained_by=[Link("karmada.*-kubeconfig-given", target.kubeconfig_subject)],
+        )
+    try:
+        await fleet(see)
+    except Unavailable as error:
+        if error.failure.kind is FailureKind.FORBIDDEN:
+            return f"{target.address} is Karmada"
+        if error.failure.kind not in (FailureKind.HTTP, FailureKind.NOT_SERVED):
+            raise
+        return _down(see, plan, "Karmada does not serve Clusters", Quote("list clusters", HERE, error.failure.detail))
+    return f"{target.address} is Karmada"
+
+
+def _down(see: Evidence, plan: Plan, summary: str, evidence: Quote) -> Finding:
+    fix = Fix("Repair the control plane first. With --host-kubeconfig, this finds the cause:", [check_command(see)])
+    return KARMADA_DOWN.found(plan, summary, evidence=[evidence], fix=fix, discriminator=evidence.source)
+
+
+async def controllers_lead(see: Evidence, plan: Plan) -> Verdict:
+    programs = ["karmada-controller-manager", *(["kube-controller-manager"] if plan.is_pull else [])]
+    leases = [lease for space in ("karmada-system", "kube-system") for lease in await see.list(MAIN, Lease, space)]
+    now, found = await kube.cluster_time(see, MAIN), []
+    for program in programs:
+        renewals = [
+            (lease.spec.renew_time, lease) for lease in leases if lease.name == program and lease.spec.renew_time
+        ]
+        if not renewals:
+            raise Skip(f"{program} has no Lease in the usual place; `doctor check --host-kubeconfig` follows its flags")
+        renewed, lease = max(renewals, key=lambda pair: pair[0])
+        if now - renewed > timedelta(seconds=lease.spec.lease_duration_seconds) + kube.IN_FLIGHT:
+            summary = f"{program} has had no leader for {duration(now - renewed)}, and a new member needs it"
+            found.append(_down(see, plan, summary, lease.quote("spec.renewTime", timestamp(renewed))))
+    return found or f"{listing(programs)}: leading"
+
+
+def _as_label(name: str) -> str:
+    """An ARN or a path ends in the part that people use."""
+    last = name.rpartition("/")[2].lower()
+    return re.sub(r"[^a-z0-9]+", "-", last)[:_MAX_NAME].strip("-") or "member"
+
+
+async def name_is_valid(see: Evidence, plan: Plan) -> Verdict:
+    member, is_given = see.targets[JOINER], bool(plan.arguments["name"])
+    evidence = [Quote("the name" if is_given else "the cluster of current-context", HERE, plan.name or "not set")]
+    meant = plan.name if is_given else member.cluster_name
+    if len(plan.name) > _MAX_NAME or not re.fullmatch(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?", plan.name):
+        problem, summary = NAME_INVALID, f"{plan.name!r} cannot be a member's name"
+    elif meant != plan.name:
+        problem, summary = NAME_OF_OTHER_CONTEXT, f"Cluster {meant} would be registered as {plan.name}"
+    else:
+        return plan.name
+    plan.corrections["name"] = _as_label(meant)
+    return problem.found(
+        plan, summary, evidence=evidence, fix=Fix(f"Name it {_as_label(meant)}, as the command below does.")
+    )
+
+
+def _remove(see: Evidence, known: Cluster) -> str:
+    if known.metadata.deletion_timestamp:
+        return f"It is being deleted; if that hangs, `{check_command(see, '--cluster', known.name)}` says why."
+    verb = "unregister" if known.is_pull else "unjoin"
+    return f"`karmadactl {verb} {known.name}` frees it, and deletes the workloads that Karmada has placed there."
+
+
+async def name_and_id_are_free(see: Evidence, plan: Plan) -> Verdict:
+    known, identity = await fleet(see), await cluster_id(see)
+    if twin := next((member for member in known.values() if member.spec.id == identity), None):
+        return ALREADY_JOINED.found(
+            twin,
+            f"This cluster is already member {twin.name}",
+            evidence=[twin.quote("spec.id", identity), Quote("UID of Namespace kube-system", JOINER, identity)],
+            fix=Fix(f"If you meant another cluster, check its kubeconfig and context. {_remove(see, twin)}"),
+        )
+    if not (other := known.get(plan.name)):
+        return f"no member has this name, or ID {identity}"
+    stem = plan.name[: _MAX_NAME - 4].rstrip("-")
+    free = plan.corrections["name"] = next(name for n in count(2) if (name := f"{stem}-{n}") not in known)
+    return NAME_TAKEN.found(
+        other,
+        f"The name {plan.name} belongs to another cluster, at {other.spec.api_endpoint or 'no address'}",
+        evidence=[
+            other.quote("spec.id", other.spec.id or None),
+            Quote("UID of Namespace kube-system", JOINER, identity),
+        ],
+        fix=Fix(f"Take another name, such as {free} in the command below. {_remove(see, other)}"),
+    )
+
+
+async def no_stale_secrets(see: Evidence, plan: Plan) -> Verdict:
+    space, found = plan.cluster_namespace, []
+    for name, account_name in (
+        (plan.name, f"karmada-{plan.name}"),
+        (f"{plan.name}-impersonator", "karmada-impersonator"),
+    ):
+        if not (secret := await see.get(MAIN, Secret, name, space)):
+            continue
+        claims = secret.described["token"].token if "token" in secret.described else None
+        account = await see.get(Route(JOINER), ServiceAccount, account_name, space)
+        if claims and account and claims.service_account_uid == account.metadata.uid:
+            continue
+        # A Pull member needs its Secrets only for the proxy and search, and any member its impersonator for the proxy.
+        is_vital = name == plan.name and not plan.is_pull
+        found.append(
+            STALE_SECRET.found(
+                secret,
+                f"{secret.subject} is left over, and its token is not one of this cluster",
+                evidence=[secret.quote("token", f"of account {claims.service_account_uid}" if claims else "no JWT")],
+                fix=Fix(
+                    "Delete it, unless something else uses it. Joining makes a new one.",
+                    [kube.kubectl_on(see, secret, "delete")],
+                ),
+                severity=None if is_vital else Severity.WARN,
+            )
+        )
+    return found or f"none of this name in {space}"

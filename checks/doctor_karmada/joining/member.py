@@ -1,0 +1,231 @@
+"""The hops that `join` and `register` share on the member's side."""
+
+import asyncio
+from collections.abc import Sequence
+
+from doctor import (
+    JOINER,
+    MAIN,
+    ApiObject,
+    CanI,
+    Evidence,
+    Failure,
+    FailureKind,
+    Finding,
+    Fix,
+    HttpGet,
+    Link,
+    Permission,
+    Problem,
+    Quote,
+    Resource,
+    Route,
+    Severity,
+    Subject,
+    Unavailable,
+    WhoAmI,
+    kube,
+    shell,
+)
+from doctor.kube.types import APIService, Deployment, Secret
+from doctor.text import listing
+from doctor_karmada import rbac
+from doctor_karmada.joining.plan import Plan
+from doctor_karmada.members.routes import Namespace
+from doctor_karmada.steps import Verdict
+
+MEMBER_IS_KARMADA = Problem(
+    "joining.member-is-karmada",
+    severity=Severity.FAIL,
+    why="--kubeconfig means Karmada to `join` and the member to `register`, and both fall back on the usual "
+    "kubeconfig for the member. Karmada's own API runs no pods, and cannot be a member.",
+)
+PERMISSION_MISSING = Problem(
+    "joining.permission-missing",
+    severity=Severity.FAIL,
+    why="karmadactl creates an account with every right in the member, which only someone who holds them all, or may "
+    "escalate and bind, can do. `join` also writes Secrets and a Cluster in Karmada.",
+    signatures=[r"attempting to grant RBAC permissions not currently held"],
+    confirm="preflight join {name} --cluster-kubeconfig {member_kubeconfig}",
+)
+LEFTOVER = Problem(
+    "joining.leftover",
+    severity=Severity.FAIL,
+    why="`register` does nothing while an earlier agent's objects exist, and still exits with status 0. Nothing can "
+    "be created in a namespace that is being deleted.",
+    signatures=[r"/karmada-(?:kubeconfig Secret|agent-sa ServiceAccount|agent Deployment) already exists"],
+    confirm="preflight register {endpoint} --discovery-token-ca-cert-hash {ca_hash}",
+)
+OTHER_KARMADA = Problem(
+    "joining.managed-already",
+    severity=Severity.WARN,
+    why="Karmada puts ClusterRole karmada-impersonator into every member, and takes it away when the member leaves. "
+    "Two Karmadas that manage one cluster overwrite each other's objects.",
+)
+API_BROKEN = Problem(
+    "joining.apiservice-broken",
+    severity=Severity.WARN,
+    why="An unavailable APIService makes the member's discovery partial. The member turns Ready, but Karmada leaves "
+    "out those APIs and schedules nothing there that needs them. Karmada 1.2 and older drop the whole member.",
+)
+
+
+class ServiceAccount(ApiObject):
+    resource = Resource("", "v1", "serviceaccounts", "ServiceAccount")
+
+
+async def reach(see: Evidence, cluster: str) -> Failure | None:
+    """Why karmadactl could not log in there. The endpoint and kubeconfig checks name the cause."""
+    answer = await see.attempt(HttpGet(Route(cluster), "/apis"))
+    if isinstance(answer, Failure):
+        return connection_failure(answer)
+    detail = f"HTTP {answer.status}: {kube.status_message(answer)}"
+    return None if answer.status == 200 else Failure(FailureKind.HTTP, detail, cluster)
+
+
+def connection_failure(failure: Failure) -> Failure:
+    """Raises the failures that settle nothing."""
+    if failure.kind in (FailureKind.TIMEOUT, FailureKind.DEADLINE, FailureKind.NOT_COLLECTED, FailureKind.NOT_DIALLED):
+        raise Unavailable(failure)
+    return failure
+
+
+async def cluster_id(see: Evidence) -> str:
+    if not (namespace := await see.get(JOINER, Namespace, "kube-system")):
+        raise Unavailable(Failure(FailureKind.NOT_FOUND, "the member has no kube-system, whose UID is its ID", JOINER))
+    return namespace.metadata.uid
+
+
+async def member_answers(see: Evidence, plan: Plan) -> Verdict:
+    if failure := await reach(see, JOINER):
+        return failure
+    target = see.targets[JOINER]
+    if not await kube.is_karmada(see, JOINER):
+        return f"{target.address} accepts user {target.user_name}"
+    plan.corrections["member"] = shell.variable("MEMBER_KUBECONFIG")
+    flag = "--kubeconfig" if plan.is_pull else "--cluster-kubeconfig"
+    return MEMBER_IS_KARMADA.found(
+        target.kubeconfig_subject,
+        f"The cluster to be joined, context {target.context}, is Karmada's own API",
+        evidence=[Quote("API discovery", JOINER, "has policy.karmada.io")],
+        fix=Fix(f"Give the member's kubeconfig as {flag}."),
+    )
+
+
+async def lacking(see: Evidence, route: Route, needed: Sequence[Permission]) -> list[Permission]:
+    allowed = await asyncio.gather(*(see.ask(CanI(route, permission)) for permission in needed))
+    return [permission for permission, is_allowed in zip(needed, allowed, strict=True) if not is_allowed]
+
+
+async def namespace_needs(see: Evidence, cluster: str, name: str) -> list[Permission]:
+    """karmadactl creates a namespace only when it finds none."""
+    exists = await see.optional(see.get(cluster, Namespace, name))
+    return [Permission("get", "", "namespaces", name), *([] if exists else [Permission("create", "", "namespaces")])]
+
+
+async def permission_missing(see: Evidence, route: Route, missing: list[Permission], where: str) -> Finding:
+    target, user = see.targets[route.cluster], await see.optional(see.ask(WhoAmI(route)))
+    who = user.name if user else route.as_user or target.user_name
+    return PERMISSION_MISSING.found(
+        target.kubeconfig_subject,
+        f"In {where}, {who} may not {listing(map(str, missing), 3)}",
+        evidence=[Quote(f"can-i {permission}", route.cluster, "no") for permission in missing],
+        fix=Fix(
+            f"Use the kubeconfig of an administrator of {where}. It is needed for this one command, and not stored."
+        ),
+    )
+
+
+async def may_change_member(see: Evidence, plan: Plan) -> Verdict:
+    route = Route(JOINER)
+    if await see.ask(CanI(route, rbac.EVERYTHING)):
+        return "holds every right"
+    space = plan.agent_namespace if plan.is_pull else plan.cluster_namespace
+    role = "karmada-agent" if plan.is_pull else f"karmada-controller-manager:karmada-{plan.name}"
+    namespaced = [("", "secrets"), ("", "serviceaccounts"), *([("apps", "deployments")] if plan.is_pull else [])]
+    needed = [
+        *await namespace_needs(see, JOINER, space),
+        *([] if plan.is_pull else [Permission("get", "", "namespaces", "kube-system")]),
+        *(Permission(verb, *kind, "", space) for kind in namespaced for verb in ("get", "create")),
+        *(
+            Permission(verb, rbac.GROUP, kind)
+            for kind in ("clusterroles", "clusterrolebindings")
+            for verb in (("create",) if plan.is_pull else ("get", "create"))
+        ),
+        Permission("escalate", rbac.GROUP, "clusterroles"),
+        Permission("bind", rbac.GROUP, "clusterroles", role),
+    ]
+    missing = await lacking(see, route, needed)
+    return await permission_missing(see, route, missing, "the member") if missing else "holds the rights that it needs"
+
+
+async def _agent_objects(see: Evidence, space: str) -> list[ApiObject]:
+    kinds: dict[str, type[ApiObject]] = {
+        "karmada-agent": Deployment,
+        "karmada-agent-sa": ServiceAccount,
+        "karmada-kubeconfig": Secret,
+    }
+    return [found for name, kind in kinds.items() if (found := await see.get(JOINER, kind, name, space))]
+
+
+async def member_is_clean(see: Evidence, plan: Plan) -> Verdict:
+    found = []
+    spaces = dict.fromkeys([plan.cluster_namespace, *([plan.agent_namespace] if plan.is_pull else [])])
+    for name in spaces:
+        if (space := await see.get(JOINER, Namespace, name)) and space.metadata.deletion_timestamp:
+            found.append(
+                LEFTOVER.found(
+                    space,
+                    f"{space.subject} of the member is still being deleted",
+                    evidence=[space.quote("metadata.deletionTimestamp", space.metadata.deletion_timestamp)],
+                    fix=Fix("Wait until it is gone. Its conditions say what holds it; a broken APIService does."),
+                )
+            )
+    role = await see.optional(see.get(JOINER, rbac.ClusterRole, "karmada-impersonator"))
+    work_space = role.metadata.annotations.get("work.karmada.io/namespace", "") if role else ""
+    joined = [Link("joining.already-joined", Subject(MAIN))]
+    if role and work_space:
+        found.append(
+            OTHER_KARMADA.found(
+                role,
+                f"A Karmada manages this cluster as {work_space.removeprefix('karmada-es-')}, or once did",
+                evidence=[role.quote("work.karmada.io/namespace", work_space)],
+                fix=Fix("If it is still a member, let it leave that Karmada first. If not, this does no harm."),
+                explained_by=joined,
+            )
+        )
+    if plan.is_pull and (objects := await _agent_objects(see, plan.agent_namespace)):
+        names = [f"{item.resource.kind.lower()}/{item.name}" for item in objects]
+        text = "If that agent serves no Karmada any more, delete them; its certificate and key go with them."
+        delete = see.kubectl(JOINER, "-n", plan.agent_namespace, "delete", *names)
+        found.append(
+            LEFTOVER.found(
+                objects[0],
+                f"The member still has {listing(names)} of an earlier agent",
+                evidence=[item.quote("", "exists") for item in objects],
+                fix=Fix(text, [delete]),
+                explained_by=joined,
+            )
+        )
+    return found or f"nothing in the way in {listing(spaces)}"
+
+
+async def discovery_is_whole(see: Evidence, plan: Plan) -> Verdict:
+    found = []
+    for api in await see.list(JOINER, APIService):
+        if (available := api.status.condition("Available")) and available.status != "True":
+            is_karmadas = api.spec.group.endswith(".karmada.io")
+            advice = (
+                "It is Karmada's own, and belongs only in Karmada's API. Delete it here; do not repair it."
+                if is_karmadas
+                else "Repair the server behind it. If that was removed for good, delete the APIService:"
+            )
+            found.append(
+                API_BROKEN.found(
+                    api,
+                    f"{api.subject} of the member is not available, so Karmada will not see {api.spec.group} there",
+                    evidence=[api.quote("status", available)],
+                    fix=Fix(advice, [kube.kubectl_on(see, api, "delete")]),
+                )
+            )
+    return found or "every APIService is available"

@@ -1,0 +1,144 @@
+"""The karmadactl command under test, and the corrections that its hops make to it."""
+
+import json
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, field
+
+from doctor import (
+    BOOTSTRAP,
+    HERE,
+    JOINER,
+    MAIN,
+    REDACTED,
+    BadInput,
+    Evidence,
+    Finding,
+    Fix,
+    Problem,
+    Quote,
+    Route,
+    Severity,
+    Status,
+    Subject,
+    Target,
+    View,
+    shell,
+)
+from doctor.text import listing
+from doctor_karmada.clusters import Cluster
+from doctor_karmada.steps import Step, Walk
+
+READY = Problem(
+    "joining.ready",
+    severity=Severity.INFO,
+    why="Every hop that can be tested from this machine works. Others start inside a pod, or need a kubeconfig "
+    "that was not given.",
+)
+COMMAND = Problem(
+    "joining.run-after-fixes",
+    severity=Severity.INFO,
+    why="karmadactl changes both clusters as it goes, and does not undo all of it when a later step fails.",
+)
+
+
+@dataclass
+class Plan:
+    name: str
+    arguments: dict[str, str]
+    corrections: dict[str, str] = field(default_factory=dict)
+    """By karmadactl's flag, or `name` or `endpoint`."""
+
+    @property
+    def subject(self) -> Subject:
+        return Cluster.named(MAIN, self.name)
+
+    @property
+    def is_pull(self) -> bool:
+        return "endpoint" in self.arguments
+
+    @property
+    def flags(self) -> list[tuple[str, str]]:
+        """Those that say nothing about where the clusters are."""
+        return [(flag, value) for flag, value in json.loads(self.arguments["flags"])]
+
+    def flag(self, name: str, default: str = "") -> str:
+        return dict(self.flags).get(name, default)
+
+    @property
+    def cluster_namespace(self) -> str:
+        return self.flag("cluster-namespace", "karmada-cluster")
+
+    @property
+    def agent_namespace(self) -> str:
+        return self.flag("namespace", "karmada-system")
+
+    @property
+    def karmada(self) -> Route:
+        """As whoever `join` will act there."""
+        groups = tuple(value for flag, value in self.flags if flag == "karmada-as-group")
+        return Route(MAIN, as_user=self.flag("karmada-as"), as_groups=groups)
+
+
+def read_plan(see: Evidence) -> Plan:
+    given = see.options.arguments
+    if JOINER not in see.targets or ("endpoint" in given) != (BOOTSTRAP in see.targets):
+        raise BadInput("the bundle was not recorded by this command: make one with its --record")
+    member = see.targets[JOINER]
+    return Plan(given["name"] or member.current_cluster_name, given)
+
+
+def _target_flags(target: Target, file: str, context: str) -> list[str]:
+    return [
+        *([f"--{file}", *target.files] if len(target.files) == 1 else []),
+        *([f"--{context}", target.context] if target.files and target.context else []),
+    ]
+
+
+def _join(see: Evidence, plan: Plan) -> list[str]:
+    karmada = _target_flags(see.targets[MAIN], "kubeconfig", "karmada-context")
+    if "kubeconfig" in plan.corrections:
+        karmada = ["--kubeconfig", plan.corrections["kubeconfig"]]
+    member = _target_flags(see.targets[JOINER], "cluster-kubeconfig", "cluster-context")
+    if "member" in plan.corrections:
+        member = ["--cluster-kubeconfig", plan.corrections["member"]]
+    return ["join", plan.corrections.get("name", plan.name), *karmada, *member]
+
+
+def _register(see: Evidence, plan: Plan) -> list[str]:
+    member = _target_flags(see.targets[JOINER], "kubeconfig", "context")
+    if "member" in plan.corrections:
+        member = ["--kubeconfig", plan.corrections["member"]]
+    hashes = plan.corrections.get("hashes", ",".join(see.targets[BOOTSTRAP].ca_hashes))
+    return [
+        *("register", plan.corrections.get("endpoint", plan.arguments["endpoint"])),
+        *("--token", shell.variable("KARMADA_TOKEN")),
+        *(["--discovery-token-ca-cert-hash", hashes] if hashes else []),
+        *("--cluster-name", plan.corrections.get("name", plan.name), *member),
+    ]
+
+
+def corrected_command(see: Evidence, plan: Plan) -> shell.Shell:
+    rest = []
+    for flag, value in plan.flags:
+        hidden = shell.concat(f"--{flag}=", shell.variable(flag.upper().replace("-", "_")))
+        rest.append(hidden if REDACTED in value else f"--{flag}={value}")
+    return shell.command("karmadactl", *(_register if plan.is_pull else _join)(see, plan), *rest)
+
+
+async def preflight(see: Evidence, hops: Sequence[Step[Plan]]) -> AsyncIterator[Finding | View]:
+    plan, walk = read_plan(see), Walk(hops)
+    async for finding in walk.findings(see, plan):
+        yield finding
+    verb = "register" if plan.is_pull else "join"
+    yield walk.view("hops", f"karmadactl {verb}, for {plan.name}", ("Hop", "Made by"))
+    is_ready = not walk.has(Status.FAIL, Status.UNKNOWN)
+    changes = f" It has another {listing(plan.corrections)} than the one given." if plan.corrections else ""
+    token = " Set KARMADA_TOKEN to the bootstrap token." if plan.is_pull else ""
+    yield (READY if is_ready else COMMAND).found(
+        plan,
+        f"No hop that can be tested from here stops {plan.name} from joining"
+        if is_ready
+        else f"Do not {verb} {plan.name} until what is above is settled",
+        evidence=[Quote("not tested", HERE, title) for title in walk.untestable],
+        fix=Fix(f"{'Run' if is_ready else 'Then run'} this command.{changes}{token}", [corrected_command(see, plan)]),
+    )

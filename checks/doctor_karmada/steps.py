@@ -1,0 +1,74 @@
+"""Walks a way step by step, and draws how far it leads."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from doctor import Cell, Evidence, Failure, Finding, Row, Severity, Skip, Status, Unavailable, View
+
+T = TypeVar("T")
+
+Verdict = str | Finding | list[Finding] | Failure
+"""What was seen to work, what is wrong, or a failure that one of the ordinary checks explains."""
+Test = Callable[[Evidence, T], Awaitable[Verdict]]
+
+_PASSABLE = (Status.PASS, Status.WARN)
+_NOT_REACHED = Cell("not reached", Status.SKIPPED)
+
+
+@dataclass(frozen=True)
+class Step(Generic[T]):
+    """Its test raises Skip when it cannot be made from here, which costs the run nothing."""
+
+    title: str
+    actor: str
+    test: Test[T]
+    needs: Sequence[Test[T]] = ()
+
+
+class Walk(Generic[T]):
+    def __init__(self, steps: Sequence[Step[T]]) -> None:
+        self._steps = steps
+        self._cells: dict[Test[T], Cell] = {}
+        self.untestable: list[str] = []
+
+    def has(self, *statuses: Status) -> bool:
+        return any(cell.status in statuses for cell in self._cells.values())
+
+    async def findings(self, see: Evidence, about: T) -> AsyncIterator[Finding]:
+        for step in self._steps:
+            unmet = [self._cells[need] for need in step.needs if self._cells[need].status not in _PASSABLE]
+            if any(cell.status is not Status.SKIPPED or cell is _NOT_REACHED for cell in unmet):
+                self._cells[step.test] = _NOT_REACHED
+                continue
+            try:
+                if unmet:
+                    raise Skip(unmet[0].text)
+                verdict = await step.test(see, about)
+            except Skip as reason:
+                self._cells[step.test] = Cell(str(reason), Status.SKIPPED)
+                self.untestable.append(step.title)
+            except Unavailable as error:
+                self._cells[step.test] = Cell(error.failure.detail, Status.UNKNOWN)
+                see.note_gap(error.failure)
+            else:
+                for finding in self._note(see, step, verdict):
+                    yield finding
+
+    def _note(self, see: Evidence, step: Step[T], verdict: Verdict) -> list[Finding]:
+        if isinstance(verdict, str):
+            self._cells[step.test] = Cell(verdict, Status.PASS)
+            return []
+        if isinstance(verdict, Failure):
+            self._cells[step.test] = Cell(verdict.detail, Status.FAIL)
+            see.note_gap(verdict)
+            return []
+        found = verdict if isinstance(verdict, list) else [verdict]
+        worst = max(found, key=lambda finding: finding.severity.rank)
+        status = Status.FAIL if worst.severity is Severity.FAIL else Status.WARN
+        self._cells[step.test] = Cell(worst.summary, status, worst.id)
+        return found
+
+    def view(self, name: str, title: str, columns: tuple[str, str]) -> View:
+        rows = [Row(s.title, {columns[1]: Cell(s.actor), "Result": self._cells[s.test]}) for s in self._steps]
+        return View(name, title, [*columns, "Result"], rows, is_answer=True)
