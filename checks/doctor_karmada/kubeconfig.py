@@ -12,6 +12,7 @@ from doctor import (
     Problem,
     Quote,
     Severity,
+    Skip,
     Target,
     check,
     kube,
@@ -44,6 +45,8 @@ _INIT_KUBECONFIG = "/etc/karmada/karmada-apiserver.config"
 @check
 async def kubeconfig_is_karmadas(see: Evidence) -> AsyncIterator[Finding]:
     """--kubeconfig leads to Karmada's API, not to the cluster that hosts it."""
+    if see.targets[MAIN].saved_groups:
+        raise Skip("saved output has no kubeconfig")
     if await main_is_karmada(see):
         return
     target, programs = see.targets[MAIN], await karmada_programs(see, MAIN)
@@ -67,6 +70,15 @@ async def kubeconfig_is_karmadas(see: Evidence) -> AsyncIterator[Finding]:
 def target_flags(target: Target, prefix: str = "", context: str = "") -> list[str]:
     file = [f"--{prefix}kubeconfig", *target.files] if len(target.files) == 1 else []
     return [*file, f"--{prefix}context", context or target.context]
+
+
+def check_command(see: Evidence, *more: str, with_host: bool = False) -> shell.Shell:
+    """`doctor check` on this run's Karmada. `with_host` asks for the host even when this run had none."""
+    unknown_main = ["--kubeconfig", shell.variable("KARMADA_KUBECONFIG")]
+    main = target_flags(see.targets[MAIN]) if MAIN in see.targets else unknown_main
+    unknown_host = ["--host-kubeconfig", shell.variable("HOST_KUBECONFIG")] if with_host else []
+    host = target_flags(see.targets[HOST], "host-") if HOST in see.targets else unknown_host
+    return shell.command("doctor", "check", *main, *host, *more)
 
 
 async def _right_kubeconfig(see: Evidence, target: Target, programs: list[Component]) -> Fix:

@@ -17,6 +17,7 @@ LEASE_STALE = Problem(
     "value, so the fleet looks healthy while nothing is done.",
     symptoms=[r"leader ?election lost", r"failed to renew lease\b ?(?P<lease>[\w-]+/[\w-]+)?"],
     confirm="check --host-kubeconfig {host_kubeconfig}",
+    settles=True,
 )
 
 _USUAL_DURATION = timedelta(seconds=15)
@@ -72,6 +73,7 @@ async def leaders_renew_their_leases(leader: _Leader, see: Evidence) -> AsyncIte
         holder = lease.spec.holder_identity or "nobody"
         evidence = [lease.quote("spec.renewTime", f"{timestamp(renewed)}, by {holder}")]
     else:
+        await see.require_whole(subject.cluster, Lease, subject.namespace)
         evidence = [Quote(str(subject), subject.cluster, "was never acquired")]
     fix, causes, severity = Fix("Give --host-kubeconfig, so that the doctor can look at its pods."), [], None
     if component:

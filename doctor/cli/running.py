@@ -4,7 +4,7 @@ import io
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from importlib import import_module
 from typing import TYPE_CHECKING, NoReturn
 
@@ -66,7 +66,8 @@ def run_with_progress(
 
     def run(wanted: "Request") -> "Run":
         nonlocal latest
-        with progress() as observer:
+        # What a plugin prints must not end up inside a JSON report.
+        with progress() as observer, redirect_stdout(sys.stderr):
             latest = Session(wanted, observer, catalog=catalog)
             run_loop(latest.diagnose(collect=bool(output.record)))
         return latest.run
