@@ -146,7 +146,9 @@ def test_a_value_is_one_word_of_the_command_and_never_a_flag(value):
     [
         (r"leader ?election losts?", [["leader", "election", "lost"]]),
         (r"\bdial (?P<a>tcp|udp) [abc|]+ \(get\)|OOM\x41", [["dial", "get"], ["oom"]]),
+        (r"dial (?P<a>tcp|udp) (?:now)?", [["dial", "tcp"], ["dial", "udp"]]),
         (r"(?:one (two))? xy{0,2}", [[]]),
+        (r"\b(?:NotFound|No Route)\b(?!here)(?:x|too){10,20}", [["notfound"], ["no", "route"]]),
     ],
 )
 def test_only_words_that_every_match_holds_are_needed(pattern, needed):

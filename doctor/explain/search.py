@@ -13,6 +13,8 @@ BLOCK = 1 << 20
 REACH = 2048
 """How far a match may extend to either side of one of its words."""
 LONGEST_PASTE = 1 << 14
+_SAMPLE = 1 << 15
+_DIGITS = b"0123456789"
 
 
 @dataclass(frozen=True)
@@ -49,10 +51,10 @@ class Search:
     def _scan(self, text: str, first_line: int) -> None:
         # One byte for each character, so that positions hold for both.
         folded = text.encode("ascii", "replace").lower()
-        vocabulary = b" ".join(set(folded.split()))
+        vocabulary = b" ".join(set(folded.translate(None, _DIGITS).split()))
         for signature in self._signatures:
             for words in signature.needs:
-                if not all(word in vocabulary for word in words):
+                if not all(word.translate(None, _DIGITS) in vocabulary for word in words):
                     continue
                 for start, end in _stretches(folded, words):
                     if match := signature.pattern.search(plain(text[start:end])):
@@ -62,7 +64,7 @@ class Search:
 
 def _stretches(folded: bytes, words: list[bytes]) -> Iterator[tuple[int, int]]:
     """The lines, or parts of long lines, that hold all the words, last first."""
-    rarest, position, previous = min(words, key=folded.count, default=b""), len(folded), b""
+    rarest, position, previous = min(words, key=folded[:_SAMPLE].count, default=b""), len(folded), b""
     while position >= 0 and (found := folded.rfind(rarest, 0, position)) >= 0:
         earliest, latest = max(found - 2 * REACH, 0), found + REACH
         start = max(folded.rfind(b"\n", earliest, found) + 1, earliest)

@@ -8,8 +8,8 @@ from enum import IntEnum
 from doctor.model.problem import Problem
 
 _NOT_LITERAL = re.compile(r"\\x..|\\u....|\\.|\[\^?\]?(?:\\.|[^]\\])*\]|(?<=\()\?P<\w+>")
-_OPTIONAL = re.compile(r"\w?(?:[?*]|\{[\d,]+\})")
-_INNERMOST_GROUP = re.compile(r"\([^()]*\)")
+_OPTIONAL = re.compile(r"\w?(?:[?*]|\{[\d,]+\})|[\d,]+\}")
+_INNERMOST_GROUP = re.compile(r"\((?:\?:|(?P<look>\?))?(?P<body>[^()]*)\)(?P<optional>[?*{])?")
 _WORD = re.compile(r"[a-z0-9]{2,}")
 
 
@@ -34,11 +34,20 @@ class Signature:
 
 
 def needed_words(pattern: str) -> list[list[bytes]]:
-    """For each alternative, the words outside any group, class or repetition."""
-    plain = _OPTIONAL.sub(" ", _NOT_LITERAL.sub(" ", pattern))
-    while (flatter := _INNERMOST_GROUP.sub(" ", plain)) != plain:
-        plain = flatter
-    return [[word.encode() for word in _WORD.findall(choice)] for choice in plain.lower().split("|")]
+    """For each alternative, the words outside any class or repetition, and outside all groups but one."""
+    plain, inner = _NOT_LITERAL.sub(" ", pattern), list[list[bytes]]()
+    while group := _INNERMOST_GROUP.search(plain):
+        before, after = plain[: group.start()], plain[group.end() :]
+        is_required = not (group["look"] or group["optional"] or "(" in before)
+        if is_required and all(words := _words(group["body"])):
+            inner = words
+        plain = f"{before} {after}"
+    outer = _words(plain)
+    return [outer[0] + words for words in inner] if len(outer) == 1 and inner else outer
+
+
+def _words(choices: str) -> list[list[bytes]]:
+    return [list(map(str.encode, _WORD.findall(choice))) for choice in _OPTIONAL.sub(" ", choices).lower().split("|")]
 
 
 def signatures_of(problems: Iterable[Problem]) -> list[Signature]:
