@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export LAB ?= $(HOME)/lab
 
-.PHONY: setup run test lint format docs bench lab-up lab-test lab-down
+.PHONY: setup run test lint format docs bench screenshots lab-up lab-test lab-down
 
 setup: .venv/installed
 
@@ -34,7 +34,11 @@ docs: setup
 
 bench: setup
 	$(BIN)/python -m benchmarks.explain_log
+	$(BIN)/python -m benchmarks.tui_keys
 	fixtures/lab/enter $(BIN)/python -m benchmarks.lab_check
+
+screenshots: setup
+	$(BIN)/python -m fixtures.screenshots
 
 lab-up:
 	fixtures/lab/up

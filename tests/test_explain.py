@@ -174,16 +174,17 @@ def test_an_error_is_found_wherever_a_block_ends(filler, monkeypatch):
         assert (match.values["name"], match.line) == ("192.0.2.21", lead.count("\n") + 1)
 
 
-def test_one_endless_line_is_read_in_bounded_memory(tmp_path):
+def test_one_endless_line_is_read_in_bounded_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(search, "BLOCK", 50_000)
     log = tmp_path / "log"
-    log.write_text("x509: certificate is valid for " * 800_000 + " etcdserver: no leader")
+    log.write_text("x509: certificate is valid for " * 150_000 + " etcdserver: no leader")
     tracemalloc.start()
     with log.open() as source:
         found = explain_log(source, {code: PROBLEMS[code] for code in ("etcd.no-leader", "certificate.name-missing")})
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert [match.code for match in found.matches] == ["etcd.no-leader"]
-    assert peak < log.stat().st_size / 2
+    assert peak < log.stat().st_size / 4
 
 
 def test_a_code_in_any_case_is_explained_and_a_misspelt_one_is_refused():

@@ -5,19 +5,21 @@ from typing import Annotated
 
 import typer
 
-from doctor.cli import access, bundle, check, demo, diff, endpoint, explain, list_checks, merge, node, preflight
+from doctor.cli import access, bundle, check, demo, diff, endpoint, explain, list_checks, merge, node, preflight, tui
 from doctor.model.errors import BadInput
 from doctor.text import clean
 from doctor.version import __version__
 
 app = typer.Typer(
-    help="Tells what is broken in a Karmada fleet, why, and how to fix it. With no command, it runs `check`.",
+    help="Tells what is broken in a Karmada fleet, why, and how to fix it. "
+    "With no command, it runs `tui` on a terminal and `check` elsewhere.",
     context_settings={"help_option_names": ["-h", "--help"]},
     rich_markup_mode=None,
     # Typer's own traceback shows local variables, and so credentials.
     pretty_exceptions_enable=False,
 )
 app.command("check")(check.check)
+app.command("tui")(tui.tui)
 app.command("access")(access.access)
 app.add_typer(preflight.app, name="preflight")
 app.command("endpoint")(endpoint.endpoint)
@@ -50,7 +52,7 @@ def _own_options(
 def run_app() -> int:
     arguments = sys.argv[1:]
     if not arguments or (arguments[0].startswith("-") and arguments[0] not in _OWN_OPTIONS):
-        arguments = ["check", *arguments]
+        arguments = [tui.default_command(app, arguments), *arguments]
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="replace")
     try:

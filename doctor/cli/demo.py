@@ -1,24 +1,34 @@
 """`doctor demo`"""
 
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from doctor.cli.options import Output, with_groups
 from doctor.cli.running import print_report, run_with_progress
+from doctor.cli.screen import has_terminal, open_app
+from doctor.demo import CASES
+from doctor.model.errors import BadInput
 
 if TYPE_CHECKING:
     from doctor.session import Request
 
-RECORDING = Path(__file__).parents[1] / "demo" / "etcd-not-running.tar.gz"
+_NAMES = ", ".join(case.name for case in CASES)
 
 
-def demo_request() -> "Request":
-    from doctor.session import Request
-
-    return Request(bundle=RECORDING)
+def demo_request(name: str = CASES[0].name) -> "Request":
+    for case in CASES:
+        if case.name == name.strip().lower():
+            return case.request()
+    raise BadInput(f"there is no demo {name!r}; there are {_NAMES}")
 
 
 @with_groups
-def demo(output: Output) -> None:
-    """Diagnose the recording of a broken fleet that ships with the doctor. Needs no cluster."""
-    print_report(run_with_progress(demo_request(), output), output)
+def demo(
+    output: Output, case: Annotated[str | None, typer.Argument(metavar="[CASE]", help=f"One of {_NAMES}.")] = None
+) -> None:
+    """Explore the recording of a broken fleet that ships with the doctor. Needs no cluster."""
+    request = demo_request(case) if case else demo_request()
+    if has_terminal() and not (output.formats or output.verbose or output.record):
+        open_app(request, output.gate, cases=CASES, asks_for_case=not case)
+    print_report(run_with_progress(request, output), output)

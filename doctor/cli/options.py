@@ -110,6 +110,7 @@ class Output:
     record: Annotated[
         Path | None, Option(metavar="FILE", help="Also save this run as a bundle, which --from replays.")
     ] = None
+    tui: Annotated[bool, Option("--tui", help="Explore the result on a terminal, in place of a report.")] = False
     destinations: Destinations = field(init=False)
     gate: Gate = field(default_factory=Gate, init=False)
     """That of the same command, since a report shows what its gate excuses."""

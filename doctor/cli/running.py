@@ -13,6 +13,7 @@ import typer
 from doctor.cli.destinations import Format, write_whole
 from doctor.cli.gate import Thresholds
 from doctor.cli.options import Output
+from doctor.cli.screen import open_app
 from doctor.model.errors import BadInput
 from doctor.model.finding import Severity
 from doctor.model.report import Report
@@ -48,6 +49,10 @@ def run_with_progress(request: "Request", output: Output) -> Report:
     from doctor.live.loop import run_loop
     from doctor.session import Session
 
+    if output.tui:
+        if output.formats or output.record or output.gate.wait:
+            raise BadInput("--tui takes no -o, --record or --wait; it saves and watches by its own keys")
+        open_app(request, output.gate)
     gate, catalog = output.gate, load_catalog(request.plugins)
     if gate.wait and request.bundle:
         raise BadInput("--wait needs live clusters: what --from replays never changes")
@@ -76,29 +81,34 @@ def _usual_kubeconfigs() -> list[str]:
     return [*os.environ.get("KUBECONFIG", "").split(os.pathsep), "~/.kube/config"]
 
 
+def rendered(report: Report, wanted: Format, verbose: bool = False, every_check: bool = False) -> str:
+    from rich.console import Console
+
+    from doctor.report.terminal import TerminalReport
+
+    if wanted is not Format.TEXT:
+        return str(getattr(import_module(f"doctor.report.as_{wanted}"), f"render_{wanted}")(report))
+    page = io.StringIO()
+    TerminalReport(Console(file=page, width=120, force_terminal=False), report, verbose).print(every_check)
+    return page.getvalue()
+
+
 def print_report(report: Report, output: Output, every_check: bool = False) -> None:
     """Writes every format that was asked for. A file that cannot be written costs none of the others."""
     from rich.console import Console
 
     from doctor.report.terminal import TerminalReport
 
-    def rendered(wanted: Format) -> str:
-        if wanted is not Format.TEXT:
-            return str(getattr(import_module(f"doctor.report.as_{wanted}"), f"render_{wanted}")(report))
-        page = io.StringIO()
-        TerminalReport(Console(file=page, width=120, force_terminal=False), report, output.verbose).print(every_check)
-        return page.getvalue()
-
     failures = []
     for path, wanted in output.destinations.files.items():
         try:
-            write_whole(path, rendered(wanted))
+            write_whole(path, rendered(report, wanted, output.verbose, every_check))
         except BadInput as error:
             failures.append(str(error))
     if output.output is Format.TEXT:
         TerminalReport(Console(), report, output.verbose).print(every_check)
     else:
-        sys.stdout.write(rendered(output.output))
+        sys.stdout.write(rendered(report, output.output))
     if failures:
         raise BadInput("; ".join(failures))
 

@@ -14,7 +14,7 @@ from doctor.evidence.kubeconfig_format import (
 )
 from doctor.evidence.target import Address
 from doctor.live.login import read_small_file
-from doctor.model.errors import BadInput, NoKubeconfig, nearest
+from doctor.model.errors import BadInput, NoKubeconfig, NoSuchContext, nearest
 from doctor.text import listing
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
@@ -96,5 +96,5 @@ def find_kubeconfig(path: str | None, context: str | None) -> Merged:
         raise NoKubeconfig(f"no kubeconfig in {places}: give --kubeconfig FILE, or try `doctor demo`")
     if context and context not in merged.contexts:
         known = nearest(context, merged.contexts) or merged.contexts
-        raise BadInput(f"{listing(merged.files)}: no context {context!r}; it has {listing(known)}")
+        raise NoSuchContext(f"{listing(merged.files)}: no context {context!r}; it has {listing(known)}")
     return merged

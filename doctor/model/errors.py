@@ -12,6 +12,10 @@ class NoKubeconfig(BadInput):
     """Nothing was named, and none of the usual places has a kubeconfig."""
 
 
+class NoSuchContext(BadInput):
+    """The named context is not in the kubeconfig."""
+
+
 def nearest(name: str, known: Iterable[str], most: int = 3) -> list[str]:
     """The known names that `name` is likely a misspelling of, best first."""
     by_lower_case = {candidate.lower(): candidate for candidate in known}

@@ -1,0 +1,189 @@
+"""The app, and what each of its own keys does."""
+
+import traceback
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+from rich.terminal_theme import TerminalTheme
+from rich.text import Text
+from textual import events, on
+from textual.app import App, ComposeResult, SystemCommand
+from textual.binding import Binding
+from textual.screen import ModalScreen, Screen
+from textual.widgets import Footer
+
+from doctor.evidence.scrub import Scrubber
+from doctor.model.errors import BadInput, NoKubeconfig, NoSuchContext
+from doctor.model.report import Report
+from doctor.session import Request
+from doctor.text import clean, count, shorten
+from doctor.tui import keys, requests
+from doctor.tui.contexts import Contexts
+from doctor.tui.dialogs import Ask, Choose, Explain, Help
+from doctor.tui.pages.details import PROVISIONAL
+from doctor.tui.runs import Runs
+from doctor.tui.setup import Setup
+
+_WRONG_CONTEXT = ("kubeconfig.entry-missing", "karmada.host-kubeconfig-given", "karmada.other-kubeconfig-given")
+_ALWAYS = ("quit", "toggle_dark")
+_GREY = (160, 160, 160)
+# Textual's own palettes draw `fail` and `unknown` in one red.
+_DARK = TerminalTheme(
+    (18, 18, 18),
+    (224, 224, 224),
+    [(0, 0, 0), (255, 95, 95), (95, 215, 135), (255, 200, 80), (95, 175, 255), (195, 155, 255), (95, 215, 215), _GREY],
+)
+_LIGHT = TerminalTheme(
+    (240, 240, 240),
+    (30, 30, 30),
+    [(0, 0, 0), (190, 20, 20), (0, 105, 45), (145, 90, 0), (0, 80, 190), (115, 50, 190), (0, 110, 125), _GREY],
+)
+
+
+class DoctorApp(App[BadInput]):
+    """Its result is the error, if the command line turned out to be unusable."""
+
+    TITLE = "fleet-doctor"
+    CSS_PATH = "app.tcss"
+    AUTO_FOCUS = "Rows, Field, Choices, Details"
+    BINDINGS = [
+        *keys.BINDINGS,
+        Binding("colon", "command_palette", show=False),
+        Binding("ctrl+c", "quit", show=False),
+    ]
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__()
+        self.setup = setup
+        self.ansi_theme_dark, self.ansi_theme_light = _DARK, _LIGHT
+        self.runs = Runs(setup)
+
+    def compose(self) -> ComposeResult:
+        yield self.runs
+        yield Footer(compact=True)
+
+    def on_mount(self) -> None:
+        self.call_after_refresh(self.runs.open, self.setup.request)
+        if self.setup.asks_for_case:
+            self.action_cases()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "cases":
+            return bool(self.setup.cases)
+        request = self.runs.request
+        is_live = not request.bundle
+        if action in ("contexts", "follow"):
+            return is_live and not request.url and request.selection.command in (None, "why")
+        return is_live or action != "watch"
+
+    def _available(self) -> list[keys.Action]:
+        return [action for action in keys.ACTIONS if self.check_action(action.action, ())]
+
+    def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
+        for action in self._available():
+            if action.action in _ALWAYS or not isinstance(screen, ModalScreen):
+                yield SystemCommand(action.title, f"Key: {action.key}", getattr(self, f"action_{action.action}"))
+        browser = self.runs.browser
+        for index, title in enumerate(browser.pages):
+            # The palette reads its entries as markup.
+            name = "".join(char for char in title if char.isalnum() or char == " ")
+            yield SystemCommand(f"Go to {name}", f"Key: {index + 1}", partial(browser.action_page, index))
+
+    def _fatal_error(self) -> None:
+        # Textual's own report shows local variables, and so credentials.
+        self.panic(Text("\n".join(map(clean, Scrubber()(traceback.format_exc()).splitlines()))))
+
+    def _say(self, title: str, text: str) -> None:
+        self.notify(clean(text), title=title, markup=False)
+
+    @on(Runs.Ended)
+    def _offer_contexts(self, ended: Runs.Ended) -> None:
+        outcome, session = ended.outcome, self.runs.session
+        if isinstance(outcome, Report):
+            wrong = [finding.summary for finding in outcome.root_causes if finding.code in _WRONG_CONTEXT]
+            has_choice = session and any(len(target.contexts) > 1 for target in session.recording.targets.values())
+            reason = wrong[0] if wrong and has_choice else ""
+        else:
+            reason = str(outcome) if isinstance(outcome, NoKubeconfig | NoSuchContext) else ""
+        if reason and self.check_action("contexts", ()):
+            if len(self.screen_stack) == 1:
+                self.action_contexts(reason)
+        elif isinstance(outcome, BadInput) and not self.runs.browser.board:
+            self.exit(outcome)
+
+    def on_paste(self, pasted: events.Paste) -> None:
+        if len(self.screen_stack) == 1:
+            self.action_explain(pasted.text)
+        elif isinstance(self.screen, Explain):
+            self.screen.explain(pasted.text, pasted=True)
+
+    def action_copy_fix(self) -> None:
+        board, finding = self.runs.browser.board, self.runs.browser.finding
+        if not (board and finding and (root := board.to_mend(finding))):
+            self._say("Nothing copied", "This line has no current finding.")
+            return
+        commands = root.fix.commands
+        # No line break at the end, so that pasting does not run the last command.
+        self.copy_to_clipboard("\n".join(map(clean, commands or [root.fix.text])))
+        copied = count(len(commands), "command") if commands else "the advice; there is no command"
+        self._say(f"Copied {copied}", f"For: {shorten(root.summary, 150)}" if board.is_final else PROVISIONAL)
+
+    def action_run_all(self) -> None:
+        self.runs.run_again()
+
+    def action_run_selected(self) -> None:
+        if finding := self.runs.browser.finding:
+            self.runs.recheck(finding)
+        else:
+            self._say("Nothing to run", "This line has no finding; r runs all checks.")
+
+    def action_watch(self) -> None:
+        self.runs.toggle_watch()
+
+    def action_clear_marks(self) -> None:
+        self.runs.clear_marks()
+
+    def action_explain(self, pasted: str = "") -> None:
+        self.push_screen(Explain(self.runs.request.plugins, pasted))
+
+    def action_help(self) -> None:
+        self.push_screen(Help(list(keys.help_lines(self._available()))))
+
+    def action_contexts(self, reason: str = "") -> None:
+        self.push_screen(Contexts(self.runs.request, reason), lambda it: self.runs.open(it) if it else None)
+
+    def action_cases(self) -> None:
+        def chosen(index: int | None) -> None:
+            if index is not None:
+                self.runs.open(self.setup.cases[index].request())
+
+        options = [Text.assemble((f"{case.name:<20} ", "bold"), case.symptom) for case in self.setup.cases]
+        self.push_screen(Choose("Recordings of real faults in a lab", options), chosen)
+
+    def action_follow(self) -> None:
+        def accepted(request: Request | None) -> None:
+            if request:
+                self.runs.browser.wants_answer = True
+                self.runs.run_again(request)
+
+        finding, typed = self.runs.browser.finding, ""
+        if finding and (subject := finding.subject).kind and finding.code.startswith(("propagation.", "workload.")):
+            typed = f"{subject.kind}/{subject.name}" + (f" -n {subject.namespace}" if subject.namespace else "")
+        advice = "KIND/NAME -n NAMESPACE, as in kubectl. Leave it empty to stop following."
+        accept = partial(requests.following, self.runs.request)
+        self.push_screen(Ask("Follow a workload", advice, typed, accept), accepted)
+
+    def action_save(self) -> None:
+        def saved(path: Path | None) -> None:
+            if path:
+                self._say("Saved", str(path))
+
+        session, report = self.runs.session, self.runs.report
+        if not (session and report):
+            self._say("Nothing to save", "No run has finished yet.")
+            return
+        advice = "The ending picks the format: .tar.gz for a bundle, or .html, .md, .json, .txt, .xml (JUnit) or .prom."
+        name = f"doctor-{report.observed_at:%Y%m%d-%H%M%S}.tar.gz"
+        accept = partial(requests.save, session, report, self.setup.save_report)
+        self.push_screen(Ask("Save", advice, name, accept), saved)

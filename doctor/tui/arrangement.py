@@ -1,0 +1,60 @@
+"""How the user has arranged one page: its filter, order, folds and cursor. It outlives each run."""
+
+import re
+from dataclasses import dataclass, field
+
+from doctor.model.view import Cell
+from doctor.tui.pages.checks import GRAVEST_FIRST
+from doctor.tui.pages.page import Item, Page
+
+
+def _sort_key(cell: Cell | None) -> tuple[int, str]:
+    """The gravest first, and member2 before member10."""
+    cell = cell or Cell("")
+    return GRAVEST_FIRST.index(cell.status), re.sub(r"\d+", lambda number: number[0].zfill(12), cell.text.casefold())
+
+
+@dataclass
+class Arrangement:
+    filter: str = ""
+    column: int | None = None
+    reverse: bool = False
+    opened: dict[str, bool] = field(default_factory=dict)
+    chosen: Item | None = None
+    """Where the user put the cursor. Until then it stays on the first line, which is the gravest."""
+    index: int = 0
+
+    def is_open(self, page: Page, item: Item) -> bool:
+        is_only_cause = not any(other.finding for other in page.items[1:2]) and item is page.items[0]
+        return bool(self.filter) or self.opened.get(item.key, is_only_cause)
+
+    def ordered(self, page: Page) -> list[Item]:
+        if (column := self.column) is None or column >= len(page.columns):
+            return page.items
+        return sorted(page.items, key=lambda item: _sort_key(item.cells[column]), reverse=self.reverse)
+
+    def visible(self, page: Page, ordered: list[Item]) -> list[Item]:
+        words, shown = self.filter.casefold().split(), []
+        for item in ordered:
+            children = item.children if item.children and self.is_open(page, item) else []
+            matching = [item, *children]
+            for word in words:
+                matching = [line for line in matching if word in line.searched]
+            if matching:
+                shown += matching if matching[0] is item else [item, *matching]
+        return shown
+
+    def cursor_in(self, items: list[Item]) -> int:
+        """The same line; else one for the same finding, which may have moved beneath a cause; else the same place."""
+        if not (chosen := self.chosen):
+            return 0
+        keys = [item.key for item in items]
+        if keys[self.index : self.index + 1] == [chosen.key]:
+            return self.index
+        if chosen.key in keys:
+            return keys.index(chosen.key)
+        if chosen.finding:
+            for index, item in enumerate(items):
+                if item.finding and item.finding.id == chosen.finding.id:
+                    return index
+        return max(0, min(self.index, len(items) - 1))

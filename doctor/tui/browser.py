@@ -1,0 +1,204 @@
+"""The pages of a report: a list, and the details of the line under the cursor."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cache, partial
+
+from rich.text import Text
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Container, Vertical
+from textual.widgets import Input, Static
+
+from doctor.model.finding import Finding
+from doctor.tui.arrangement import Arrangement
+from doctor.tui.bars import PageBar
+from doctor.tui.details import Details
+from doctor.tui.dialogs import Field
+from doctor.tui.pages import CAUSES, pages_of, view_title
+from doctor.tui.pages.board import Board
+from doctor.tui.pages.page import Item, Page
+from doctor.tui.rows import Rows
+
+WIDE, TALL = 130, 32
+
+
+class Browser(Vertical):
+    BINDINGS = [
+        Binding("slash", "filter", "Filter"),
+        Binding("enter", "zoom", show=False),
+        Binding("escape", "back", show=False),
+        Binding("space", "fold", show=False),
+        Binding("right,l", "fold(True)", show=False),
+        Binding("left,h", "fold(False)", show=False),
+        Binding("o", "cause", show=False),
+        Binding("s", "sort", show=False),
+        Binding("S", "reverse", show=False),
+        Binding("right_square_bracket", "turn(1)", show=False),
+        Binding("left_square_bracket", "turn(-1)", show=False),
+        *(Binding(str(number), f"page({number - 1})", show=False) for number in range(1, 10)),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.board: Board | None = None
+        self.title = CAUSES
+        self.wants_answer = False
+        """Turn to the view that a command was asked for, once it arrives."""
+        self.pages: dict[str, Callable[[], Page]] = {}
+        self.rows, self.details, self.banner, self._bar = Rows(), Details(), Static(id="banner"), PageBar()
+        self._filter = Field(placeholder="Filter: words that a line must hold", id="filter", compact=True)
+        self._arrangements: dict[str, Arrangement] = defaultdict(Arrangement)
+        self._page = Page([], [])
+        self._ordered: list[Item] = []
+        self._detailed: Item | None = None
+
+    def compose(self) -> ComposeResult:
+        yield self._bar
+        yield self.banner
+        yield Container(self.rows, self.details, id="panes")
+        yield self._filter
+
+    def on_mount(self) -> None:
+        self._filter.display = False
+        self.show(None)
+
+    @property
+    def finding(self) -> Finding | None:
+        return self.rows.current.finding if self.rows.current else None
+
+    @property
+    def _arrangement(self) -> Arrangement:
+        return self._arrangements[self.title]
+
+    def show(self, board: Board | None) -> None:
+        """With no board it starts afresh."""
+        self.board = board
+        if board:
+            self.pages = {title: cache(build) for title, build in pages_of(board).items()}
+        else:
+            self.pages = {CAUSES: partial(Page, [""], [], "No results yet.", is_tree=True)}
+            self._arrangements.clear()
+        if board and self.wants_answer:
+            answers = (view_title(view.name) for view in board.report.views if view.is_answer)
+            self.title, self.wants_answer = next(answers, self.title), False
+        self.open(self.title if self.title in self.pages else CAUSES)
+
+    def open(self, title: str) -> None:
+        self.title, self._page = title, self.pages[title]()
+        self._bar.show(tuple(self.pages), title)
+        self._ordered = self._arrangement.ordered(self._page)
+        if not self._filter.has_focus:
+            with self.prevent(Input.Changed):
+                self._filter.value = self._arrangement.filter
+            self._filter.display = bool(self._filter.value)
+        self.on_resize()
+        self._arrange()
+
+    def on_resize(self) -> None:
+        page, (width, height) = self._page, self.app.size
+        self.banner.display = bool(page.banner)
+        self.banner.update(page.banner(height < TALL) if page.banner else "")
+        self.set_class(page.is_tree and width >= WIDE, "beside")
+
+    def _arrange(self) -> None:
+        page, arrangement = self._page, self._arrangement
+        items = arrangement.visible(page, self._ordered)
+        arrow = "▼" if arrangement.reverse else "▲"
+        headings = [name + arrow * (index == arrangement.column) for index, name in enumerate(page.columns)]
+        self.rows.show(page, headings, items, arrangement.cursor_in(items), partial(arrangement.is_open, page))
+        self._detail()
+
+    def _detail(self) -> None:
+        item, earlier = self.rows.current, self._detailed
+        self.details.border_title = f"{self.rows.cursor + 1} of {len(self.rows.items)}" if item else ""
+        if not item:
+            self.details.show([("", Text("No line matches the filter." if self._page.items else self._page.empty))])
+        elif item is not earlier:
+            self.details.show(item.details(), from_the_top=not earlier or earlier.key != item.key)
+        self._detailed = item
+
+    @on(Rows.Moved)
+    def _remember_cursor(self) -> None:
+        self._arrangement.chosen, self._arrangement.index = self.rows.current, self.rows.cursor
+        self._detail()
+
+    @on(Rows.Clicked)
+    def _clicked(self, click: Rows.Clicked) -> None:
+        if click.column is not None:
+            self._sort(click.column, click.column == self._arrangement.column and not self._arrangement.reverse)
+        elif self.rows.current and self.rows.current.children:
+            self.action_fold()
+
+    @on(PageBar.Picked)
+    def _picked(self, picked: PageBar.Picked) -> None:
+        self.action_page(picked.index)
+
+    @on(Input.Changed)
+    def _filtered(self, typed: Input.Changed) -> None:
+        self._arrangement.filter, self._arrangement.index = typed.value.strip(), 0
+        self._arrange()
+
+    @on(Input.Submitted)
+    def _leave_filter(self) -> None:
+        self._filter.display = bool(self._arrangement.filter)
+        self.remove_class("zoomed")
+        self.rows.focus()
+
+    def action_page(self, index: int) -> None:
+        if index < len(self.pages):
+            self.remove_class("zoomed")
+            self.screen.set_focus(self.rows)
+            self.open(list(self.pages)[index])
+
+    def action_turn(self, step: int) -> None:
+        self.action_page((list(self.pages).index(self.title) + step) % len(self.pages))
+
+    def action_filter(self) -> None:
+        self.remove_class("zoomed")
+        self._filter.display = True
+        self.screen.set_focus(self._filter)
+
+    def action_zoom(self) -> None:
+        self.toggle_class("zoomed")
+        self.screen.set_focus(self.details if self.has_class("zoomed") else self.rows)
+
+    def action_back(self) -> None:
+        if not self.has_class("zoomed"):
+            self._arrangement.filter = ""
+        self.action_turn(0)
+
+    def action_fold(self, opened: bool | None = None) -> None:
+        if not (self._page.is_tree and self.rows.items):
+            return
+        index = self.rows.cursor
+        while self.rows.items[index].depth:
+            index -= 1
+        top, arrangement = self.rows.items[index], self._arrangement
+        arrangement.opened[top.key] = not arrangement.is_open(self._page, top) if opened is None else opened
+        if not arrangement.opened[top.key] or index == self.rows.cursor:
+            arrangement.chosen, arrangement.index = top, index
+        self._arrange()
+
+    def action_sort(self) -> None:
+        following = 0 if self._arrangement.column is None else self._arrangement.column + 1
+        self._sort(following if following < len(self._page.columns) else None, False)
+
+    def action_reverse(self) -> None:
+        self._sort(self._arrangement.column or 0, not self._arrangement.reverse)
+
+    def _sort(self, column: int | None, reverse: bool) -> None:
+        if not self._page.is_tree:
+            self._arrangement.column, self._arrangement.reverse = column, reverse
+            self.open(self.title)
+
+    def action_cause(self) -> None:
+        if not (self.board and self.finding):
+            self.notify("This line has no finding.")
+            return
+        root, causes = self.board.roots_of(self.finding)[0], self._arrangements[CAUSES]
+        for top in self.pages[CAUSES]().items:
+            if line := next((line for line in (top, *top.children) if line.key == root.id), None):
+                causes.filter, causes.chosen, causes.opened[top.key] = "", line, True
+        self.action_page(0)

@@ -1,0 +1,155 @@
+"""The small screens that open over the report."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from rich.text import Text
+from textual import events, on, work
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.screen import ModalScreen
+from textual.widgets import Input, OptionList, Static
+
+from doctor.engine.plugins import load_catalog
+from doctor.explain import Explanation, explain_text
+from doctor.explain.display import match_lines
+from doctor.model.problem import Problem
+from doctor.text import clean, count
+from doctor.tui.details import Details
+from doctor.tui.diagnosis import error_text
+from doctor.tui.pages.page import GAP, Line, plain
+
+T = TypeVar("T")
+
+
+class Choices(OptionList):
+    BINDINGS = [Binding("j", "cursor_down", show=False), Binding("k", "cursor_up", show=False)]
+
+
+class Field(Input):
+    """A one-line input in which pasted escape sequences stay text."""
+
+    def _on_paste(self, event: events.Paste) -> None:
+        event.prevent_default().stop()
+        self.take_paste(event.text)
+
+    def take_paste(self, text: str) -> None:
+        self.replace(clean(text.strip()), *self.selection)
+
+
+class Dialog(ModalScreen[T]):
+    BINDINGS = [Binding("escape,q", "dismiss", show=False)]
+    HINT = "Enter accepts · Esc closes"
+
+    def __init__(self, heading: str) -> None:
+        super().__init__()
+        self._heading = heading
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog") as box:
+            box.border_title, box.border_subtitle = self._heading, self.HINT
+            yield from self.body()
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+
+class Help(Dialog[None]):
+    BINDINGS = [Binding("question_mark", "dismiss", show=False)]
+    HINT = "Arrows scroll · Esc closes"
+
+    def __init__(self, lines: Sequence[Line]) -> None:
+        super().__init__("Keys")
+        self._lines = lines
+
+    def body(self) -> ComposeResult:
+        yield Details(self._lines)
+
+
+class Choose(Dialog[int]):
+    def __init__(self, heading: str, options: Sequence[Text]) -> None:
+        super().__init__(heading)
+        self._options = options
+
+    def body(self) -> ComposeResult:
+        yield Choices(*self._options)
+
+    @on(OptionList.OptionSelected)
+    def _chosen(self, chosen: OptionList.OptionSelected) -> None:
+        self.dismiss(chosen.option_index)
+
+
+class Ask(Dialog[T]):
+    """Asks for one line, and stays open with the error until `accept` takes it. `accept` runs on a thread."""
+
+    def __init__(self, heading: str, advice: str, value: str, accept: Callable[[str], T]) -> None:
+        super().__init__(heading)
+        self._advice, self._field, self._accept = advice, Field(clean(value)), accept
+        self._error = Static(classes="error")
+
+    def body(self) -> ComposeResult:
+        yield Static(plain(self._advice))
+        yield self._field
+        yield self._error
+
+    @on(Input.Submitted)
+    async def _submitted(self) -> None:
+        try:
+            self.dismiss(await asyncio.to_thread(self._accept, self._field.value.strip()))
+        except Exception as error:
+            self._error.update(plain(f"✗ {error_text(error)}"))
+
+
+class _ErrorField(Field):
+    def take_paste(self, text: str) -> None:
+        # A pasted log may hold a token, so it is never echoed.
+        assert isinstance(self.screen, Explain)
+        self.screen.explain(text, pasted=True)
+
+
+class Explain(Dialog[None]):
+    BINDINGS = [Binding("down", "app.focus_next", show=False)]
+    HINT = "Enter explains · Tab, then arrows, scroll · Esc closes"
+
+    def __init__(self, plugins: Sequence[Path], pasted: str = "") -> None:
+        super().__init__("Explain an error")
+        self._plugins, self._pasted = plugins, pasted
+        self.details = Details([("", Text("The likely causes appear here. Nothing leaves this machine.", "dim"))])
+
+    @cached_property
+    def _problems(self) -> Mapping[str, Problem]:
+        return load_catalog(self._plugins).problems
+
+    def body(self) -> ComposeResult:
+        yield _ErrorField(placeholder="Paste an error or a log, or type a problem code")
+        yield self.details
+
+    def on_mount(self) -> None:
+        if self._pasted:
+            self.explain(self._pasted, pasted=True)
+
+    @on(Input.Submitted)
+    def _submitted(self, typed: Input.Submitted) -> None:
+        if typed.value.strip():
+            self.explain(typed.value)
+
+    @work(exclusive=True)
+    async def explain(self, text: str, pasted: bool = False) -> None:
+        try:
+            explanation = await asyncio.to_thread(lambda: explain_text(text, self._problems))
+        except Exception as error:
+            explanation = Explanation([], error_text(error))
+        size = [("Pasted", Text(count(len(text.splitlines()), "line"))), GAP] if pasted else []
+        self.details.show([*size, *_explanation_lines(explanation)])
+
+
+def _explanation_lines(explanation: Explanation) -> Iterator[Line]:
+    for number, match in enumerate(explanation.matches, start=1):
+        yield f"{number}.", plain(match.code, "bold")
+        yield from ((label, plain(text, "green" if label == "Confirm" else "")) for label, text in match_lines(match))
+        yield GAP
+    yield "", plain(explanation.note)

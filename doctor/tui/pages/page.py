@@ -1,0 +1,62 @@
+"""A page as plain data: lines to choose from, and what to say about each."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from doctor.model.finding import Finding
+from doctor.model.view import Cell
+from doctor.text import clean
+
+Line = tuple[str, Text]
+"""A label for the margin, and what stands beside it."""
+GAP: Line = ("", Text())
+LONGEST_TEXT = 20_000
+
+
+def plain(text: str, style: str = "") -> Text:
+    """The one way in which outside text reaches the screen: never as markup, never with an escape sequence."""
+    return Text(clean(text[:LONGEST_TEXT]) + ("…" if len(text) > LONGEST_TEXT else ""), style)
+
+
+@dataclass(eq=False)
+class Item:
+    key: str
+    """The same in every run, so that the cursor can stay."""
+    cells: Sequence[Cell | None]
+    details: Callable[[], Iterable[Line]]
+    finding: Finding | None = None
+    keywords: str = ""
+    """What the filter finds besides the cells."""
+    children: list["Item"] = field(default_factory=list)
+    depth: int = 0
+    searched: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        shown = (f"{cell.status or ''} {cell.text}" for cell in self.cells if cell)
+        self.searched = " ".join([*shown, self.keywords]).casefold()
+
+
+@dataclass
+class Page:
+    columns: Sequence[str]
+    items: list[Item]
+    empty: str = "Nothing of this kind was seen."
+    banner: Callable[[bool], Text] | None = None
+    """Drawn above the lines. It is told whether to be brief."""
+    is_tree: bool = False
+    narrow: int | None = None
+    """How many of the columns a narrow terminal shows, when not all."""
+
+    @cached_property
+    def widths(self) -> list[int]:
+        """What each column would like."""
+        widths = [cell_len(clean(column)) + 1 for column in self.columns]
+        for item in (line for top in self.items for line in (top, *top.children)):
+            for index, cell in enumerate(item.cells):
+                if cell:
+                    widths[index] = max(widths[index], cell_len(clean(cell.text[:200])) + 2 * bool(cell.status))
+        return widths

@@ -1,0 +1,44 @@
+"""What the user types into a dialog, as a request or a saved file."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from doctor.model.errors import BadInput
+from doctor.model.report import Report
+from doctor.session import Request, Session
+
+_WORKLOAD = re.compile(
+    r"(?P<kind>[\w.-]+)[/ ] *(?P<name>[\w:@][\w.:@-]*)(?: +(?:-n|--namespace)[ =]*(?P<namespace>[a-zA-Z0-9-]+))?"
+)
+
+
+def following(request: Request, typed: str) -> Request:
+    """The same run with the path of one workload added or, for an empty text, taken out."""
+    if not (match := _WORKLOAD.fullmatch(typed)) and typed:
+        raise BadInput("name one object as KIND/NAME, such as deployment/web -n shop")
+    arguments = {name: value for name, value in match.groupdict().items() if value} if match else {}
+    if "namespace" in arguments:
+        arguments["namespace"] = arguments["namespace"].lower()
+    return replace(
+        request,
+        selection=replace(request.selection, command="why" if match else None),
+        options=msgspec.structs.replace(request.options, arguments=arguments),
+    )
+
+
+def save(session: Session, report: Report, save_report: Callable[[Report, Path], None], typed: str) -> Path:
+    path = Path(os.path.expanduser(typed)).absolute()
+    if not typed:
+        raise BadInput("name a file")
+    if os.path.lexists(path):
+        raise BadInput(f"{path} already exists; give another name")
+    if path.name.lower().endswith((".tar.gz", ".tgz")):
+        session.save(path)
+    else:
+        save_report(report, path)
+    return path

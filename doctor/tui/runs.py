@@ -1,0 +1,200 @@
+"""Starts runs, and keeps what the screen shows of them."""
+
+from dataclasses import replace
+
+from rich.text import Text
+from textual import on
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.message import Message
+from textual.timer import Timer
+from textual.widgets import Static
+
+from doctor.engine.compare import compare
+from doctor.model.finding import Finding
+from doctor.model.report import Report, Status
+from doctor.report.verdict import verdict
+from doctor.session import Request, Session
+from doctor.text import clean, count, shorten, timestamp
+from doctor.tui.bars import StatusBar
+from doctor.tui.browser import Browser
+from doctor.tui.diagnosis import Diagnosis, Failed, Finished, Progressed, error_text
+from doctor.tui.history import History
+from doctor.tui.pages.board import Board
+from doctor.tui.pages.details import marked
+from doctor.tui.pages.page import plain
+from doctor.tui.setup import Setup
+
+
+class Runs(Vertical):
+    class Ended(Message):
+        """The first run on these targets is over."""
+
+        def __init__(self, outcome: Report | Exception) -> None:
+            super().__init__()
+            self.outcome = outcome
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__()
+        self.request, self.is_watching = setup.request, setup.watch
+        self.session: Session | None = None
+        self.diagnosis: Diagnosis | None = None
+        self.browser, self.status, self.error = Browser(), StatusBar(), Static(id="error")
+        self._setup, self._history = setup, History()
+        self._is_fresh = self._is_first = True
+        self._rechecked: Finding | None = None
+        self._progress = ""
+        self._next_run: Timer | None = None
+
+    def compose(self) -> ComposeResult:
+        yield self.status
+        yield self.error
+        yield self.browser
+
+    def on_mount(self) -> None:
+        self.error.display = False
+        self._show_status()
+
+    def on_unmount(self) -> None:
+        self._stop(wait=2)
+
+    @property
+    def report(self) -> Report | None:
+        """That of the last whole run."""
+        board = self.browser.board
+        return board.report if board and board.is_final else None
+
+    def open(self, request: Request) -> None:
+        """Turns to other targets. The last results stay up until the first of theirs arrive."""
+        self._start(request, fresh=True)
+
+    def run_again(self, request: Request | None = None) -> None:
+        """A report that is being replaced stays up, since half of the next would show symptoms as causes."""
+        self._start(request or self.request, fresh=not self.report)
+
+    def recheck(self, finding: Finding) -> None:
+        checks = self.report.checks if self.report else []
+        if not (names := sorted({check.name for check in checks if finding.id in check.findings})):
+            self.run_again()
+            return
+        self._start(replace(self.request, selection=replace(self.request.selection, only=names)), rechecked=finding)
+
+    def toggle_watch(self) -> None:
+        self.is_watching = not self.is_watching
+        if self.is_watching and not self.diagnosis:
+            self.run_again()
+        self._show_status()
+
+    def clear_marks(self) -> None:
+        self._history.clear_marks()
+        if self.report:
+            self.browser.show(Board(self.report, self._history))
+        self._show_status()
+
+    def _stop(self, wait: float = 0) -> None:
+        if self._next_run:
+            self._next_run.stop()
+        if self.diagnosis:
+            self.diagnosis.stop(wait)
+        self.diagnosis = None
+
+    def _start(self, request: Request, fresh: bool = False, rechecked: Finding | None = None) -> None:
+        self._stop()
+        self._is_fresh = self._is_first = fresh
+        self._rechecked, self._progress = rechecked, "starting"
+        self.diagnosis = Diagnosis(request, self._setup.start, self.post_message, streams=fresh)
+        self._show_status()
+
+    def _adopt(self, diagnosis: Diagnosis) -> None:
+        self.request, self.error.display = diagnosis.request, False
+        if self._is_fresh:
+            self._is_fresh, self._history, self.session = False, History(), None
+            self.browser.show(None)
+
+    @on(Progressed)
+    def _progressed(self, news: Progressed) -> None:
+        if news.diagnosis is self.diagnosis:
+            self._progress = f"{news.done}/{news.total}"
+            if news.report:
+                self._adopt(news.diagnosis)
+                self.browser.show(Board(news.report, is_final=False))
+            self._show_status()
+
+    @on(Finished)
+    def _finished(self, news: Finished) -> None:
+        if news.diagnosis is not self.diagnosis:
+            return
+        report = self._setup.judge(news.report)
+        self._rest()
+        if self._rechecked:
+            self._tell_of_recheck(self._rechecked, report)
+        else:
+            self._adopt(news.diagnosis)
+            self.session = news.session
+            self._history.add(report)
+            self.browser.show(Board(report, self._history))
+            if self._is_first:
+                self.post_message(self.Ended(report))
+        self._show_status()
+
+    @on(Failed)
+    def _failed(self, news: Failed) -> None:
+        if news.diagnosis is not self.diagnosis:
+            return
+        self._rest()
+        kept = " The results below are from before." if self.browser.board else ""
+        self.error.update(plain(f"✗ The run failed: {shorten(error_text(news.error)).rstrip('.')}.{kept}"))
+        self.error.display = True
+        if self._is_first:
+            self.post_message(self.Ended(news.error))
+        self._show_status()
+
+    def _rest(self) -> None:
+        self.diagnosis = None
+        self._next_run = self.set_timer(self._setup.interval, self._run_if_watching)
+
+    def _run_if_watching(self) -> None:
+        if self.is_watching:
+            self.run_again()
+
+    def _tell_of_recheck(self, finding: Finding, report: Report) -> None:
+        """A few checks cannot place a finding among the causes, so only a whole run changes the screen."""
+        if still := next((found for found in report.findings if found.id == finding.id), None):
+            self.notify(clean(shorten(still.summary)), title="Still there", severity="warning", markup=False)
+        elif self.report and finding in compare(self.report, report).fixed:
+            self.notify("Running all checks again.", title="Fixed")
+            self.run_again()
+        else:
+            self.notify("Its check could not finish. Running all checks again.", title="Unknown", severity="warning")
+            self.run_again()
+
+    def _show_status(self) -> None:
+        report, board = self.report, self.browser.board
+        if self.error.display and not self.diagnosis:
+            left = marked(Status.UNKNOWN, "No current results.", "bold")
+        elif report:
+            left = marked(*verdict(report), "bold") + Text(self._changes(report))
+        elif self.diagnosis:
+            left = Text("Checking: causes may still change.", "bold")
+        else:
+            left = Text("fleet-doctor", "bold")
+        state = ["watching"] * self.is_watching
+        if board and board.report.recording:
+            left = Text.assemble((" RECORDING ", "bold reverse"), " ", left)
+            state.append(clean(board.report.recording.removesuffix(".tar.gz")[:30]))
+        elif board:
+            state.insert(0, clean(" + ".join(target.context[:20] for target in board.report.targets[:2])))
+        if self.diagnosis:
+            state.append(f"checking {self._progress}")
+        elif report and not report.recording:
+            state.append(timestamp(report.observed_at).partition(" ")[2])
+        while len(state) > 1 and left.cell_len + len(" · ".join(state)) >= self.app.size.width:
+            state.pop(0)
+        self.status.show(left, Text(" · ".join(filter(None, state))))
+
+    def _changes(self, report: Report) -> str:
+        new = sum(finding.id in self._history.new for finding in report.findings)
+        fixed = sum(bool(gone.fixed_at) for gone in self._history.gone.values())
+        unknown = sum(check.status is Status.UNKNOWN for check in report.checks)
+        parts = [new and f"{new} new", fixed and f"{fixed} fixed", unknown and f"{count(unknown, 'check')} unknown"]
+        return f" {', '.join(part for part in parts if part)}"

@@ -1,0 +1,23 @@
+"""What the command line hands to the app."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from doctor.demo import Case
+from doctor.model.report import Report
+from doctor.session import Request, Session
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    request: Request
+    save_report: Callable[[Report, Path], None]
+    start: Callable[[Request], Session] = Session
+    judge: Callable[[Report], Report] = lambda report: report
+    """Marks what the settings excuse."""
+    watch: bool = False
+    interval: float = 10
+    cases: Sequence[Case] = ()
+    """The recordings of the demo."""
+    asks_for_case: bool = False

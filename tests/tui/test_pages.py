@@ -1,0 +1,136 @@
+"""Each page of the TUI, walked with keys and the mouse."""
+
+import pytest
+
+from doctor.demo import CASES
+from doctor.session import Request, diagnose
+from doctor.testing import root_causes
+from doctor.text import clean
+from fixtures.faults import all_scenarios
+from fixtures.faults.diagnosis import RECORDINGS
+from tests.support.screen import Fleet, on_a_loop, opened
+
+
+async def turn_to(tui, title):
+    await tui.press(str(list(tui.app.runs.browser.pages).index(title) + 1))
+
+
+@on_a_loop
+async def test_a_recorded_outage_shows_its_cause_fix_map_checks_and_steps():
+    async with opened(Request(bundle=RECORDINGS / "etcd-not-running.tar.gz"), size=(160, 50)) as tui:
+        assert "RECORDING" in tui.text
+        assert "etcd is scaled to zero" in tui.cursor
+        await tui.press("c")
+        assert tui.app.clipboard.endswith("--replicas=1")
+        await tui.press("j", "j")
+        assert "no such host" in " ".join(text.plain for _, text in tui.app.runs.browser.details.lines)
+
+        await turn_to(tui, "Fleet")
+        assert "✗ etcd  ◀ root cause" in tui.text
+        assert "── ✓ ──▶ ✗ host" in tui.text
+        assert "╌╌ ✗ ╌╌▶ ✗ karmada" in tui.text
+
+        await turn_to(tui, "Endpoints")
+        await tui.press("G")
+        assert "TCP ✗ fail: 192.0.2.10:32443 refuses connections" in tui.text
+        assert "TLS ? unknown" in tui.text
+
+        await turn_to(tui, "Checks")
+        await tui.press("/", *"unknown tls", "enter")
+        assert "Blocked by ✗ StatefulSet karmada-system/etcd is scaled to zero" in tui.text
+        await tui.press("o")
+        assert "[1 Causes]" in tui.text
+        assert "etcd is scaled to zero" in tui.cursor
+
+
+@on_a_loop
+async def test_a_certificate_shows_its_chain_the_missing_name_and_its_expiry():
+    async with opened(Request(bundle=RECORDINGS / "certificate-name-missing.tar.gz")) as tui:
+        await turn_to(tui, "Certificates")
+        assert "━━━━" in tui.cursor
+        assert "✗ 192.0.2.21 (missing)" in tui.text
+        assert "names as its issuer CN=karmada" in tui.text
+
+
+@on_a_loop
+async def test_consequences_fold_and_the_filter_finds_folded_ones():
+    async with opened(start=Fleet(member1="down", member2="slow").start) as tui:
+        rows = tui.app.runs.browser.rows
+        assert "▸ ✗ member1 is down +1" in tui.cursor
+        await tui.press("l", "down")
+        assert "└ ! The proxy of member1 is slow" in tui.cursor
+        assert "Caused by ✗ member1 is down" in tui.text
+        await tui.press("c")
+        assert tui.app.clipboard == "start member1\nwait"
+        assert "Wait." not in tui.text
+        await tui.press("h")
+        assert (rows.cursor, len(rows.items)) == (0, 3)
+
+        await tui.press("/", *"PROXY r1", "enter")
+        assert [item.cells[0].text for item in rows.items] == ["member1 is down", "The proxy of member1 is slow"]
+        await tui.press("/", "z", "z")
+        assert "No line matches" in tui.text
+        await tui.press("escape", "enter")
+        assert "▸" not in tui.text
+        await tui.press("escape")
+        assert len(rows.items) == 3
+
+
+@on_a_loop
+async def test_members_sort_by_key_and_mouse_and_a_plugins_view_is_a_page():
+    async with opened(start=Fleet(member2="down").start) as tui:
+        rows = tui.app.runs.browser.rows
+        await tui.pilot.click("PageBar", offset=(13, 0))
+        await tui.press("s")
+        assert "╌╌ ✗ ╌╌▶ ✗ member2" in tui.text
+        assert [item.key for item in rows.items] == ["member1", "member2", "member10"]
+        await tui.press("S")
+        assert [item.key for item in rows.items] == ["member10", "member2", "member1"]
+        await tui.pilot.click("Rows", offset=(20, 0))
+        await tui.pilot.click("Rows", offset=(8, 1))
+        await tui.press("c")
+        assert "Ready▲" in tui.text
+        assert tui.app.clipboard == "start member2\nwait"
+        await tui.press("[", "[")
+        assert "[4 Own]" in tui.text
+        assert "A plugin's" in tui.text
+
+
+@on_a_loop
+async def test_the_cursor_stays_in_sight_in_a_long_list():
+    names = [f"m{number:03}" for number in range(200)]
+    async with opened(start=Fleet(*names).start) as tui:
+        await tui.press("2", "G", "k")
+        assert "m198" in tui.cursor
+        assert "m000, m001 and 198 more" in tui.text
+        await tui.press("g", "pagedown")
+        assert "m000" not in tui.cursor
+
+
+@on_a_loop
+async def test_text_from_a_cluster_stays_text_on_every_page():
+    fleet = Fleet(member1="down")
+    fleet.remark = " [/x][@click=app.quit]y[/] \x1b]52;c;AA\x07\u202e :ab: " + "宽" * 30_000
+    async with opened(start=fleet.start) as tui:
+        assert r"[/x][@click=app.quit]y[/] \x1b]52;c;AA\x07\u202e :ab:" in tui.text
+        for keys in ["1", "c"], ["R"], ["2"], ["3"], ["4"], [":"]:
+            await tui.press(*keys)
+            await tui.settle()
+            assert tui.text.replace("\n", "").isprintable()
+        assert tui.app.clipboard.startswith(clean(f"start member1{fleet.remark}"))
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_a_demo_gives_the_root_causes_of_its_scenario(case):
+    found = {line.split()[0] for line in root_causes(diagnose(case.request()))}
+    assert found == {root.code for root in all_scenarios()[case.recording].roots}
+
+
+@on_a_loop
+async def test_the_demo_offers_its_recordings():
+    async with opened(CASES[0].request(), cases=CASES, asks_for_case=True) as tui:
+        assert all(case.symptom in tui.text for case in CASES)
+        await tui.press("j", "enter")
+        await tui.settle()
+        assert tui.app.runs.browser.finding.code == "certificate.name-missing"
+        assert "FIXED" not in tui.text
