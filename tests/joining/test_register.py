@@ -7,7 +7,7 @@ import shlex
 import pytest
 
 from doctor_karmada.joining import discovery
-from doctor_karmada.joining.way_back import is_loopback
+from doctor_karmada.members.endpoint_fixes import is_loopback
 from tests.support import cli
 from tests.support.api_server import kubeconfig
 from tests.support.pki import issue
@@ -144,6 +144,19 @@ def test_a_certificate_that_register_would_refuse(world, leaf, words):
     with impostor(world, info, world.karmada.ca, **leaf) as server:
         found = world.register(endpoint=server.address).assert_cause("joining.karmada-certificate-refused", words)
     assert f"--external-address {server.address}" in found["fix"]["commands"][0]
+
+
+def test_the_kubeconfig_of_another_karmada_vouches_for_nothing(world):
+    ca = issue("second")
+    with impostor(world, world.cluster_info(world.karmada.url, ca.pem), ca) as server:
+        result = world.register(endpoint=server.address, pin=world.pin(ca), admin=True)
+    [rows] = [view["rows"] for view in result.report["views"] if view["name"] == "hops"]
+    results = {row["key"]: row["cells"]["Result"]["text"] for row in rows}
+    assert "another Karmada" in results["Look inside Karmada"]
+    assert (results["The name and ID are free"], result.findings[-1]["code"]) == (
+        "not reached",
+        "joining.run-after-fixes",
+    )
 
 
 @pytest.mark.parametrize(

@@ -34,8 +34,9 @@ from doctor_karmada.joining import bootstrap
 from doctor_karmada.joining.karmada import NOT_KARMADA
 from doctor_karmada.joining.member import connection_failure
 from doctor_karmada.joining.plan import Plan
-from doctor_karmada.joining.way_back import ADDRESS_UNUSABLE, is_loopback
+from doctor_karmada.joining.way_back import ADDRESS_UNUSABLE
 from doctor_karmada.kubeconfig import check_command
+from doctor_karmada.members.endpoint_fixes import is_loopback
 from doctor_karmada.steps import Verdict
 
 ENDPOINT_MALFORMED = Problem(
@@ -132,10 +133,20 @@ async def endpoint_answers(see: Evidence, plan: Plan) -> Verdict:
     return f"{address} completes a TLS handshake"
 
 
+async def is_given_karmada(see: Evidence) -> bool | None:
+    """Whether the address and --karmada-kubeconfig publish the same CA. None when that cannot be told."""
+    discovered = await see.optional(see.ask(Discover(BOOTSTRAP)))
+    info = await see.optional(see.get(MAIN, ConfigMap, "cluster-info", "kube-public")) if MAIN in see.targets else None
+    stored = info.described["kubeconfig"].kubeconfig if info and "kubeconfig" in info.described else None
+    if not (stored and discovered and discovered.kubeconfig):
+        return None
+    return stored.authorities == discovered.kubeconfig.authorities
+
+
 async def _is_another_server(see: Evidence, served: Served) -> str | None:
     """A certificate alone proves nothing against a server whose cluster-info the token has signed."""
     discovered = await see.optional(see.ask(Discover(BOOTSTRAP)))
-    if discovered and discovered.signature is not Signature.ABSENT:
+    if (discovered and discovered.signature is not Signature.ABSENT) or await is_given_karmada(see):
         return None
     leaf, known = served.chain[0], see.targets.get(MAIN)
     is_karmada = await see.optional(kube.is_karmada(see, MAIN)) if known else False

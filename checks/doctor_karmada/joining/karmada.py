@@ -25,10 +25,11 @@ from doctor import (
 from doctor.kube.types import Lease, Secret
 from doctor.text import duration, listing, timestamp
 from doctor_karmada.clusters import Cluster
-from doctor_karmada.joining.member import ServiceAccount, cluster_id, reach
+from doctor_karmada.joining.member import cluster_id, reach
 from doctor_karmada.joining.plan import Plan
 from doctor_karmada.kubeconfig import check_command
 from doctor_karmada.members.routes import fleet
+from doctor_karmada.members.tokens import ServiceAccount
 from doctor_karmada.steps import Verdict
 
 NOT_KARMADA = Problem(

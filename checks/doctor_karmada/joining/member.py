@@ -15,10 +15,10 @@ from doctor import (
     Fix,
     HttpGet,
     Link,
+    Outage,
     Permission,
     Problem,
     Quote,
-    Resource,
     Route,
     Severity,
     Subject,
@@ -32,6 +32,7 @@ from doctor.text import listing
 from doctor_karmada import rbac
 from doctor_karmada.joining.plan import Plan
 from doctor_karmada.members.routes import Namespace
+from doctor_karmada.members.tokens import ServiceAccount
 from doctor_karmada.steps import Verdict
 
 MEMBER_IS_KARMADA = Problem(
@@ -68,10 +69,6 @@ API_BROKEN = Problem(
     why="An unavailable APIService makes the member's discovery partial. The member turns Ready, but Karmada leaves "
     "out those APIs and schedules nothing there that needs them. Karmada 1.2 and older drop the whole member.",
 )
-
-
-class ServiceAccount(ApiObject):
-    resource = Resource("", "v1", "serviceaccounts", "ServiceAccount")
 
 
 async def reach(see: Evidence, cluster: str) -> Failure | None:
@@ -133,6 +130,7 @@ async def permission_missing(see: Evidence, route: Route, missing: list[Permissi
         fix=Fix(
             f"Use the kubeconfig of an administrator of {where}. It is needed for this one command, and not stored."
         ),
+        blocks=[] if route.as_user else [Outage(route.cluster)],
     )
 
 

@@ -141,6 +141,15 @@ async def _token_gets_certificates(see: Evidence, plan: Plan) -> Verdict:
     )
 
 
+async def _karmada_is_the_one(see: Evidence, plan: Plan) -> Verdict:
+    """What another Karmada holds says nothing about the names that are free in this one."""
+    verdict = await karmada.karmada_answers(see, plan)
+    if isinstance(verdict, str) and await discovery.is_given_karmada(see) is False:
+        detail = f"--karmada-kubeconfig leads to another Karmada than {discovery.endpoint(see)}"
+        raise Unavailable(Failure(FailureKind.KUBECONFIG, detail, MAIN))
+    return verdict
+
+
 async def _agent_gets_roles(see: Evidence, plan: Plan) -> Verdict:
     if await bootstrap.is_met(see, GENERATE):
         return "its generator is bound"
@@ -163,7 +172,7 @@ async def _agent_can_lead(see: Evidence, plan: Plan) -> Verdict:
     )
 
 
-_IN_MEMBER, _IN_KARMADA = [member.member_answers], [karmada.karmada_answers]
+_IN_MEMBER, _IN_KARMADA = [member.member_answers], [_karmada_is_the_one]
 _DISCOVERED = [discovery.cluster_info_is_public]
 _HOPS = [
     Step("The name is valid", "karmadactl", karmada.name_is_valid),
@@ -181,7 +190,7 @@ _HOPS = [
     Step(
         "The token's rights", "karmadactl", _token_gets_certificates, [_token_is_signed, discovery.certificate_verifies]
     ),
-    Step("Look inside Karmada", "the doctor", karmada.karmada_answers),
+    Step("Look inside Karmada", "the doctor", _karmada_is_the_one),
     Step("The controllers work", "Karmada", karmada.controllers_lead, _IN_KARMADA),
     Step("The agent's roles", "karmadactl", _agent_gets_roles, _IN_KARMADA),
     Step(

@@ -1,7 +1,5 @@
 """The way from Karmada to the member, which karmadactl copies from the member's kubeconfig and never tests."""
 
-from ipaddress import ip_address
-
 from doctor import (
     HERE,
     JOINER,
@@ -15,12 +13,12 @@ from doctor import (
     Served,
     Severity,
     Skip,
-    is_ip,
     kube,
 )
 from doctor.kube.types import ConfigMap, Endpoints
 from doctor.text import listing
 from doctor_karmada.joining.plan import Plan
+from doctor_karmada.members.endpoint_fixes import is_loopback
 from doctor_karmada.steps import Verdict
 
 ADDRESS_UNUSABLE = Problem(
@@ -35,12 +33,6 @@ CERTIFICATE_UNUSABLE = Problem(
     why="Karmada verifies a member against the CA that the member gives its ServiceAccounts, and by the host in its "
     "URL. The kubeconfig's own CA and tls-server-name are not copied, so what works for kubectl can fail there.",
 )
-
-
-def is_loopback(host: str) -> bool:
-    if is_ip(host):
-        return ip_address(host).is_loopback or ip_address(host).is_unspecified
-    return host == "localhost" or host.endswith(".localhost")
 
 
 def _cost(plan: Plan) -> tuple[Severity | None, str]:
