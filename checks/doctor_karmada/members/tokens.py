@@ -4,14 +4,13 @@ import asyncio
 from dataclasses import dataclass, field
 from functools import partial
 
-import msgspec
-
-from doctor import HERE, ApiObject, Evidence, Failure, FailureKind, Fields, HttpGet, Quote, Resource, Route, kube
+from doctor import HERE, ApiObject, Evidence, Failure, FailureKind, HttpGet, Quote, Resource, Route, User, kube
 from doctor.kube.types import Node, Secret
 from doctor_karmada.members.credential_fixes import role_name
 from doctor_karmada.members.routes import read_inside, stored_route
 from doctor_karmada.members.secrets import TOKEN, Login
 from doctor_karmada.members.vantage import Sign, in_controller_log
+from doctor_karmada.rbac import ClusterRole, ClusterRoleBinding
 from doctor_karmada.search.registries import api_path, searched_kinds
 
 MOST_KINDS = 8
@@ -21,26 +20,9 @@ class ServiceAccount(ApiObject):
     resource = Resource("", "v1", "serviceaccounts", "ServiceAccount")
 
 
-class _Named(Fields):
-    kind: str = ""
-    namespace: str = ""
-    name: str = ""
-
-
-class ClusterRoleBinding(ApiObject):
-    resource = Resource("rbac.authorization.k8s.io", "v1", "clusterrolebindings", "ClusterRoleBinding")
-    role_ref: _Named = msgspec.field(default_factory=_Named)
-    subjects: list[_Named] | None = None
-
-    def binds(self, namespace: str, name: str) -> bool:
-        account = ("ServiceAccount", namespace, name)
-        others = (f"system:serviceaccount:{namespace}:{name}", f"system:serviceaccounts:{namespace}")
-        return any((s.kind, s.namespace, s.name) == account or s.name in others for s in self.subjects or ())
-
-
-class ClusterRole(ApiObject):
-    resource = Resource("rbac.authorization.k8s.io", "v1", "clusterroles", "ClusterRole")
-    rules: list[dict[str, list[str]]] | None = None
+def _binds(binding: ClusterRoleBinding, namespace: str, name: str) -> bool:
+    account = User(f"system:serviceaccount:{namespace}:{name}", (f"system:serviceaccounts:{namespace}",))
+    return any(grantee.includes(account, "") for grantee in binding.subjects or ())
 
 
 @dataclass
@@ -119,7 +101,7 @@ async def _inspect(see: Evidence, login: Login, needed: list[Resource], route: R
         if claims.secret_name not in [secret.name for secret in secrets]:
             return Trial(rejected=[missing(Secret, claims.secret_name, namespace)])
     usual = await see.get(route, ClusterRoleBinding, role_name(name))
-    if usual and usual.binds(namespace, name):
+    if usual and _binds(usual, namespace, name):
         role = await see.get(route, ClusterRole, usual.role_ref.name)
         if role and role.rules:
             return Trial()
@@ -127,4 +109,4 @@ async def _inspect(see: Evidence, login: Login, needed: list[Resource], route: R
     else:
         quote = usual.quote("subjects", f"without {name}") if usual else missing(ClusterRoleBinding, role_name(name))
     others = [b for b in await see.list(route, ClusterRoleBinding) if b.name != role_name(name)]
-    return Trial() if any(b.binds(namespace, name) for b in others) else Trial(refused=dict.fromkeys(needed, quote))
+    return Trial() if any(_binds(b, namespace, name) for b in others) else Trial(refused=dict.fromkeys(needed, quote))
