@@ -81,4 +81,8 @@ def bundle_text(folder, *arguments):
     """Collects `folder/bundle.tar.gz`, and returns all that is in it."""
     result = run("bundle", "-f", folder / "bundle.tar.gz", "--force", *PATIENT, *arguments)
     assert result.status == 0, result.stderr
-    return gzip.decompress((folder / "bundle.tar.gz").read_bytes()).decode(errors="replace")
+    return unpacked(folder / "bundle.tar.gz")
+
+
+def unpacked(bundle):
+    return gzip.decompress(bundle.read_bytes()).decode(errors="replace")

@@ -50,3 +50,11 @@ def running(arguments, log):
 def doctor(*arguments, **options):
     """Runs the installed command."""
     return subprocess.run([DOCTOR, *map(str, arguments)], capture_output=True, text=True, timeout=180, **options)
+
+
+def is_running(pid):
+    """A process that has ended and was not yet reaped does not count."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False

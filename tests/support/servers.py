@@ -9,6 +9,7 @@ import threading
 import time
 from base64 import b64encode
 from contextlib import ExitStack, contextmanager, suppress
+from copy import copy
 from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler
 from ipaddress import ip_address
@@ -68,7 +69,8 @@ class Request(BaseHTTPRequestHandler):
     protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
 
     def do_GET(self):
-        self.server.seen.append(self)
+        # One handler serves all the requests of a connection.
+        self.server.seen.append(copy(self))
         self.server.answer(self)
 
     def log_message(self, *_):
