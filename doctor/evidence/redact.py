@@ -86,6 +86,8 @@ class Redactor:
                 return [self._variable(variable, parent) for variable in value]
             case "command" | "args", list():
                 return self._arguments(value)
+            case "message" | "note", str():
+                return self._scrub(value)
             case "caBundle" | "request" | "certificate", str():
                 return REDACTED if value else value
         return self._hidden(value, key, set()) if key in _FREE_FORM_MAPS else self._kept(value)
@@ -117,7 +119,7 @@ class Redactor:
             if hide_next and not word.startswith("--") and not is_harmless(word):
                 kept.append(REDACTED)
             elif is_secret_flag and not is_harmless(value):
-                self._scrub.remember(value)
+                self._scrub.remember_named(flag, value)
                 kept.append(f"{flag}={REDACTED}")
             elif word.startswith("-p") and len(word) > 2 and not sign and not re.fullmatch(r"[a-z-]+", word):
                 kept.append(f"-p{REDACTED}")

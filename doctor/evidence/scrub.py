@@ -53,7 +53,8 @@ _COOKIES = re.compile(r"""[^\s"'=]{1,128}=[^\n"']*+""")
 _PROSE = re.compile(r"[A-Za-z][a-z]{0,15}[.:]?|x509:|(?:Bearer|Basic) <redacted>")
 _OBJECT_NAME = re.compile(r"[a-z0-9-]++/[a-z0-9.-]++:?")
 _PORT = re.compile(r"\d{1,5}(?:[:/].*)?")
-_ORDINARY_NAME = re.compile(r"[a-z]++(?:[.-][a-z]++)*+\d?")
+_ORDINARY_NAME = re.compile(r"[a-z]++\d?|(?:https?://)?[a-z0-9]++(?:[.:/_-][a-z0-9]++)++/?")
+_MAY_NAME_SOMETHING = re.compile(r"(?:secrets?|url|endpoint|host|service|audience|issuer)$", re.IGNORECASE)
 
 
 @lru_cache(maxsize=4096)
@@ -134,7 +135,9 @@ class Scrubber:
             alike.sort(key=len, reverse=True)
 
     def remember_named(self, name: str, value: str) -> None:
-        if is_secret_name(name) and len(value) < 256:
+        """Remembers a variable, flag or Secret key, unless it is like `CERT_SECRET=webhook-cert`."""
+        is_reference = _MAY_NAME_SOMETHING.search(name) and _ORDINARY_NAME.fullmatch(value)
+        if is_secret_name(name) and len(value) < 256 and not is_reference:
             self.remember(value.strip())
 
     def __call__(self, text: str) -> str:

@@ -99,3 +99,12 @@ def test_only_plain_annotations_of_known_projects_survive():
 
 def test_an_event_name_is_not_taken_for_a_bootstrap_token():
     assert redact(Event.resource, name="node01.18a3f0c2d4e5b6a7")["metadata"]["name"] == "node01.18a3f0c2d4e5b6a7"
+
+
+@pytest.mark.parametrize("variable", ["CERT_SECRET", "DB_PASSWORD"])
+def test_a_name_that_is_also_the_value_of_a_secret_variable_still_leads_to_its_object(variable):
+    spec = {"containers": [{"env": [{"name": variable, "value": "k8s-certs"}]}]}
+    spec["volumes"] = [{"secret": {"secretName": "k8s-certs"}}]
+    pod = redact(Pod.resource, spec=spec, status={"message": 'secret "k8s-certs" not found'})
+    assert pod["spec"]["volumes"] == spec["volumes"]
+    assert ("k8s-certs" in pod["status"]["message"]) is (variable == "CERT_SECRET")
