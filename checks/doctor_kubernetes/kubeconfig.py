@@ -103,6 +103,7 @@ _PROBLEMS = {
     DefectKind.ENTRY_MISSING: ENTRY_MISSING,
     DefectKind.INVALID: INVALID,
 }
+_RENEW_OIDC = "A token of an oidc auth-provider needs none: any kubectl command renews it."
 _GET_A_NEW_ONE = "Get a fresh kubeconfig from the cluster's administrator or installer."
 
 
@@ -163,7 +164,9 @@ async def credentials_work(target: Target, see: Evidence) -> AsyncIterator[Findi
             f"The credential plugin {target.plugin} gave no credential",
             evidence=[_user(target, identity.detail)],
             fix=Fix(
-                "Install the plugin or log in to its provider. kubectl shows its prompts.",
+                "The doctor gives plugins no terminal. Set interactiveMode to IfAvailable, and log in with kubectl."
+                if "interactiveMode" in identity.detail
+                else "Install the plugin or log in to its provider. kubectl shows its prompts.",
                 [see.kubectl(target.cluster, "get", "--raw", "/version")],
             ),
             blocks=outage,
@@ -227,7 +230,10 @@ def _rejection(target: Target, identity: Identity) -> tuple[str, str]:
 
 
 async def _dates(see: Evidence, target: Target, identity: Identity, is_accepted: bool) -> AsyncIterator[Finding]:
-    now = await kube.cluster_time(see, target.cluster)
+    # The server's clock decides, and a handshake shows it even when this machine's is too wrong for a request.
+    served = await see.optional(kube.served_by(see, target))
+    offset = served.clock_offset if served else None
+    now = await kube.cluster_time(see, target.cluster) if offset is None else see.now + timedelta(seconds=offset)
     certificate = identity.certificates[0] if identity.certificates else None
     ends = {
         "client certificate": certificate and certificate.not_after,
@@ -243,7 +249,7 @@ async def _dates(see: Evidence, target: Target, identity: Identity, is_accepted:
                 target.kubeconfig_subject,
                 f"The {what} of user {target.user_name} expired {duration(now - end)} ago",
                 evidence=evidence,
-                fix=fix,
+                fix=fix if target.plugin or what != "token" else Fix(f"{_GET_A_NEW_ONE} {_RENEW_OIDC}"),
                 # With both a certificate and a token, one is enough.
                 severity=Severity.WARN if is_accepted else None,
                 discriminator=what,

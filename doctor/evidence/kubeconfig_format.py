@@ -2,7 +2,6 @@
 
 import json
 import re
-from itertools import chain
 from typing import Any
 
 import msgspec
@@ -12,7 +11,7 @@ from msgspec import Struct, field
 from doctor.model.errors import BadInput
 
 MAX_KUBECONFIG_BYTES = 8 << 20
-MAX_YAML_NODES = 1_000_000
+MAX_YAML_NODES = 200_000
 
 
 class Extension(Struct):
@@ -99,17 +98,18 @@ class Kubeconfig(Struct, rename="kebab"):
 class _Loader(yaml.SafeLoader):
     """Keeps names that look like dates or numbers as strings, and reads null as absent."""
 
-    def construct_document(self, node: yaml.Node) -> Any:
-        # A few aliases of aliases stand for billions of values.
-        waiting, count = [node], 1
-        while waiting:
-            current = waiting.pop()
-            if isinstance(current, yaml.CollectionNode):
-                children = list(chain(*current.value)) if isinstance(current, yaml.MappingNode) else current.value
-                waiting += children
-                if (count := count + len(children)) > MAX_YAML_NODES:
-                    raise BadInput(f"it expands to more than the limit of {MAX_YAML_NODES:,} YAML values")
-        return super().construct_document(node)
+    def __init__(self, stream: bytes) -> None:
+        super().__init__(stream)
+        self._count, self._sizes = 0, dict[yaml.Node | None, int]()
+
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
+        """Counts an alias as all that it stands for: a few aliases of aliases make billions of values."""
+        before, node = self._count, super().compose_node(parent, index)
+        self._count += self._sizes.get(node, 1)
+        self._sizes.setdefault(node, self._count - before)
+        if self._count > MAX_YAML_NODES:
+            raise BadInput(f"it expands to more than the limit of {MAX_YAML_NODES:,} YAML values")
+        return node
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         return _without_nulls(super().construct_mapping(node, deep))

@@ -16,7 +16,7 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _NAMES_A_PLACE = re.compile(
-    r"(?:file|paths?|dir|name|namespace|ref|ttl|mode|kubeconfig|expiration|report-secrets|cert-hash|\.k8s\.io)$",
+    r"(?:file|paths?|dir|name|namespace|ref|ttl|mode|kubeconfig|expiration|report-secrets|cert-hash|\.k8s\.io|\.go)$",
     re.IGNORECASE,
 )
 _HARMLESS_VALUE = re.compile(

@@ -100,7 +100,7 @@ class _Resolver:
             self._invalid(file, ca_field, "holds no PEM certificate")
         if login.authority and entry.insecure_skip_tls_verify:
             self._invalid(file, ca_field, "is set together with insecure-skip-tls-verify")
-        server = (with_scheme(entry.server) or "").rstrip("/")
+        server = (with_scheme(entry.server, default="http") or "").rstrip("/")
         # A login in the URL would take the place of the user's, even over plain HTTP.
         login.server = re.sub(r"(?<=://)[^/]*@", "", server, count=1)
         login.plugin_config = next((e.extension for e in entry.extensions if e.name == _PLUGIN_EXTENSION), None)

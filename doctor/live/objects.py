@@ -1,6 +1,8 @@
 """Reads API objects and logs, and redacts them before anything else sees them."""
 
 import asyncio
+import string
+import time
 from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -18,9 +20,11 @@ PAGE_SIZE = 500
 # A CRD's schema can weigh a megabyte.
 CRD_PAGE_SIZE = 50
 MAX_OBJECTS = 500_000
+# etcd stores none above 1.5 MiB.
+MAX_OBJECT_BYTES = 8 << 20
 LOG_LINES = 300
-LOG_BYTES = 1 << 20
 LOG_LINE_LENGTH = 4000
+_LONGEST_BUSY_SECONDS = 0.2
 
 _JSON = [("Accept", "application/json")]
 ACCEPT_METADATA = [("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json")]
@@ -63,6 +67,9 @@ def collection_path(resource: Resource, namespace: str | None) -> str:
 
 
 def redacted_object(raw: bytes | Raw, resource: Resource, redact: Redactor, metadata_only: bool = False) -> Raw:
+    if len(raw) > MAX_OBJECT_BYTES:
+        limit = f"the limit of {MAX_OBJECT_BYTES >> 20} MiB"
+        raise unavailable(FailureKind.TOO_LARGE, f"{resource}: an object exceeds {limit}")
     try:
         decoded = msgspec.json.decode(raw, type=dict[str, Any])
         msgspec.convert(decoded["metadata"], _Name)
@@ -125,7 +132,13 @@ async def _all_pages(api: Api, question: ListObjects, redact: Redactor) -> list[
             page = msgspec.json.decode(response.body, type=_Page)
         except (ValueError, RecursionError):
             raise unavailable(FailureKind.GARBLED, f"list {resource}: the answer is not a Kubernetes list") from None
-        items += [redacted_object(item, resource, redact, question.metadata_only) for item in page.items or ()]
+        busy_since = time.monotonic()
+        for item in page.items or ():
+            items.append(redacted_object(item, resource, redact, question.metadata_only))
+            # A heavy page must not keep the deadline, Ctrl-C and other answers waiting.
+            if time.monotonic() - busy_since > _LONGEST_BUSY_SECONDS:
+                await asyncio.sleep(0)
+                busy_since = time.monotonic()
         if not (token := page.metadata and page.metadata.continue_token):
             return items
         if token in tokens:
@@ -136,14 +149,23 @@ async def _all_pages(api: Api, question: ListObjects, redact: Redactor) -> list[
 
 
 async def read_log(api: Api, question: PodLog) -> str:
-    query = {"container": question.container, "tailLines": LOG_LINES, "limitBytes": LOG_BYTES, "timestamps": "true"}
+    # No limitBytes: it would cut off the newest lines, which are the ones that tell.
+    query = {"container": question.container, "tailLines": LOG_LINES, "timestamps": "true"}
     path = f"/api/v1/namespaces/{_segment(question.namespace)}/pods/{_segment(question.pod)}/log?{urlencode(query)}"
     response = await api.request(question.route, path + ("&previous=true" if question.previous else ""))
     # The kubelet reports a log that was just rotated away as a successful one-line log.
     if response.status != 200 or response.body.startswith(b"unable to retrieve container logs"):
         raise refusal(response, f"log of {question.pod}")
-    return log_tail(response.body[:LOG_BYTES].decode(errors="replace"))
+    return log_tail(response.body.decode(errors="replace"))
 
 
 def log_tail(log: str) -> str:
-    return "\n".join(line[:LOG_LINE_LENGTH] for line in log.splitlines()[-LOG_LINES:])
+    lines = log.rstrip("\n").rsplit("\n", LOG_LINES)[-LOG_LINES:]
+    return "\n".join(_cut(line.removesuffix("\r")) for line in lines)
+
+
+def _cut(line: str) -> str:
+    """A long line ends before its last word, since half a credential would not be recognised."""
+    if len(line) <= LOG_LINE_LENGTH:
+        return line
+    return line[:LOG_LINE_LENGTH].rstrip(f"{string.ascii_letters}{string.digits}+/=._-")

@@ -1,6 +1,8 @@
 import pytest
 
 from tests.support import cli
+from tests.support.api_server import certificate_user
+from tests.support.pki import issue
 from tests.support.servers import empty_cluster, http_server, tls
 from tests.support.site import TOKEN
 
@@ -87,6 +89,11 @@ def test_a_wrong_clock_explains_a_certificate_that_seems_out_of_date(site, days,
     result = site.endpoint(site.serve(context=tls(site.leaf(days=days)), skew=skew).url)
     result.assert_cause("endpoint.clock-skew")
     assert len(result.findings) == 2
+
+
+def test_a_wrong_clock_here_does_not_make_the_client_certificate_a_second_cause(site):
+    url = site.serve(context=tls(site.leaf(days=(2, 300))), skew=3 * DAY).url
+    site.check(url, user=certificate_user(issue("admin", site.ca, days=(2, 300)))).assert_cause("endpoint.clock-skew")
 
 
 def test_a_wrong_clock_does_not_explain_a_certificate_that_expired_by_both(site):

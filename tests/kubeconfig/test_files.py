@@ -30,6 +30,7 @@ MALFORMED = {
     "not text in UTF-8": f"{USER}\0\1",
     "nested too deeply": "[" * 100_000,
     "expands to more than": ALIASES,
+    "Expected object, got array": "users: &self [*self]",
     "limit of 8 MiB": "#" * (9 << 20),
 }
 

@@ -88,6 +88,17 @@ def test_a_file_as_people_save_it(bench, saved):
     bench.both_send(BEARER, saved(bench.config()))
 
 
+def test_anchors_and_merge_keys(bench):
+    users = f"users:\n- {{name: base, user: &login {{token: {TOKEN}}}}}\n- {{name: test, user: {{<<: *login}}}}\n"
+    config = {key: value for key, value in bench.config().items() if key != "users"}
+    bench.both_send(BEARER, (yaml.safe_dump(config) + users).encode())
+
+
+def test_a_server_without_a_scheme_is_plain_http(bench):
+    bench.server = bench.site.start(http_server(bench.answer))
+    bench.both_send({}, bench.config(server=bench.server.address))
+
+
 def test_the_first_file_wins_and_missing_or_empty_ones_are_passed_over(bench):
     other = {"token": "another"}
     bench.both_send(BEARER, None, b"", bench.config(), bench.config(other), bench.config(other, "second"))
@@ -140,7 +151,7 @@ def test_proxy_url_overrules_no_proxy(bench, monkeypatch):
     proxy = bench.site.start(connect_proxy())
     monkeypatch.setenv("NO_PROXY", "*")
     bench.both_send(BEARER, bench.config(proxy_url=f"http://{proxy.address}"))
-    assert len(proxy.seen) == 2
+    assert len(proxy.seen) == len({request.client_address for request in bench.server.seen})
 
 
 def test_loopback_bypasses_the_proxy_of_the_environment(bench, monkeypatch):

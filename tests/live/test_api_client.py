@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from doctor import MAIN, FailureKind, Unavailable
+from doctor import MAIN, FailureKind, PodLog, Route, Unavailable
 from doctor.kube.types import ConfigMap, Secret
 from doctor.live import http, objects
 from tests.support import cli
@@ -15,6 +15,7 @@ from tests.support.api_server import certificate_user
 from tests.support.asking import asking
 from tests.support.pki import issue
 from tests.support.servers import empty_cluster
+from tests.support.site import TOKEN
 
 GZIP = {"Content-Encoding": "gzip"}
 EMPTY = b'{"items":[]}'
@@ -53,6 +54,7 @@ SPOILED = {
     "cut gzip": (lambda r: r.reply(200, gzip.compress(EMPTY)[:-8], GZIP), "cut short"),
     "nested": (lambda r: r.reply(200, nested(600)), "not a Kubernetes"),
     "deeply nested": (lambda r: r.reply(200, nested(200_000)), "not a Kubernetes"),
+    "huge object": (lambda r: r.reply(200, {"items": [{"spec": "x" * (9 << 20)}]}), "limit of 8 MiB"),
     "not JSON": (lambda r: r.reply(200, b"\xff<html>"), "not a Kubernetes list"),
     "no list": (lambda r: r.reply(200, {"kind": "Status"}), "not a Kubernetes list"),
     "no objects": (lambda r: r.reply(200, {"items": [1]}), "not a Kubernetes object"),
@@ -129,6 +131,13 @@ def test_an_answer_at_the_size_limit_is_read(site, monkeypatch):
     with pytest.raises(Unavailable) as raised:
         asking(config, lambda see: see.list(MAIN, Secret))
     assert raised.value.failure.kind is FailureKind.TOO_LARGE
+
+
+def test_a_long_log_keeps_its_newest_lines_and_no_half_credential(site):
+    lines = [f"{number} {'x ' * 1990}{TOKEN} {'x' * 4000}" for number in range(400)]
+    _, config = scripted(site, (200, "\n".join([*lines, "the cause", ""])))
+    log = asking(config, lambda see: see.ask(PodLog(Route(MAIN), "default", "pod", "container"))).split("\n")
+    assert (len(log), log[0], log[-1]) == (300, f"101 {'x ' * 1990}", "the cause")
 
 
 def test_a_real_server_is_read_page_by_page(api, monkeypatch):

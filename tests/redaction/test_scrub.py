@@ -98,6 +98,7 @@ def test_many_handled_credentials_are_all_hidden():
         'err="timeout" secret="karmada-cluster/member1" key="default/nginx"',
         'clusterroles.rbac.authorization.k8s.io: User "system:serviceaccount:external-secrets:reader" cannot list',
         "ghcr.io/external-secrets/external-secrets:v0.9.1@sha256:" + "ab12" * 16,
+        'I0101 00:00:00.000000 1 tokencleaner.go:117] "Starting token cleaner controller"',
         "containerd://" + "ab12" * 16,
         "--etcd-keyfile=/etc/pki/etcd.key --tls-private-key-file=/k --client-key /etc/pki/client.key",
         "--authorization-mode=Node,RBAC --enable-bootstrap-token-auth=true --token-auth-file=/t --token=$(TOKEN)",

@@ -51,7 +51,7 @@ def test_progress_gives_way_to_the_report_in_a_real_terminal(site, tmux):
     wait_until(lambda: "status 1" in screen(), "the run has ended")
 
     assert screen().startswith("before\n")
-    assert SHOWN in screen(), screen()
+    assert SHOWN in " ".join(screen().split())
     assert "checks done" not in screen()
     title, has_cursor = tmux("display", "-p", "#{pane_title} #{cursor_flag}").rsplit(maxsplit=1)
     assert (title == "taken", has_cursor) == (False, "1")
