@@ -101,6 +101,9 @@ class _Loader(yaml.SafeLoader):
     def __init__(self, stream: bytes) -> None:
         super().__init__(stream)
         self._count, self._sizes = 0, dict[yaml.Node | None, int]()
+        # The parser takes seconds to count that far.
+        if stream.count(b"\n") + stream.count(b",") > MAX_YAML_NODES:
+            raise BadInput(f"it has more than the limit of {MAX_YAML_NODES:,} YAML lines and values")
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
         """Counts an alias as all that it stands for: a few aliases of aliases make billions of values."""

@@ -31,6 +31,7 @@ MALFORMED = {
     "nested too deeply": "[" * 100_000,
     "expands to more than": ALIASES,
     "Expected object, got array": "users: &self [*self]",
+    "200,000 YAML lines": "- a\n" * 1_000_000,
     "limit of 8 MiB": "#" * (9 << 20),
 }
 

@@ -31,8 +31,8 @@ class Result:
         """The codes of the warnings and failures that nothing explains."""
         return sorted(f["code"] for f in self.findings if not f["caused_by"] and f["severity"] != "info")
 
-    def statuses(self, name):
-        return {check["status"] for check in self.report["checks"] if check["name"].endswith(f".{name}")}
+    def statuses(self, name, pack="kubernetes"):
+        return {check["status"] for check in self.report["checks"] if check["name"] == f"{pack}.{name}"}
 
     def reasons(self, status):
         return [check["reason"] for check in self.report["checks"] if check["status"] == status]
