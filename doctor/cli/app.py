@@ -5,7 +5,21 @@ from typing import Annotated
 
 import typer
 
-from doctor.cli import access, bundle, check, demo, diff, endpoint, explain, list_checks, merge, node, preflight, tui
+from doctor.cli import (
+    access,
+    bundle,
+    check,
+    demo,
+    diff,
+    endpoint,
+    explain,
+    list_checks,
+    manifest,
+    merge,
+    node,
+    preflight,
+    tui,
+)
 from doctor.model.errors import BadInput
 from doctor.text import clean
 from doctor.version import __version__
@@ -28,6 +42,7 @@ app.add_typer(node.app, name="node")
 app.command("bundle")(bundle.bundle)
 app.command("diff")(diff.diff)
 app.command("merge")(merge.merge)
+app.add_typer(manifest.app, name="manifest")
 app.command("list")(list_checks.list_checks)
 app.command("demo")(demo.demo)
 

@@ -9,28 +9,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doctor import MAIN, Address, BadInput, Certificate, Handshake, PodLog, Route, Served, Target, nearest
+from doctor import MAIN, Address, Certificate, Handshake, PodLog, Route, Served, Target, nearest
 from doctor.bundle.anonymize.addresses import Addresses
 from doctor.bundle.anonymize.comparison import diagnosis
 from doctor.bundle.anonymize.rewrite import anonymize
 from doctor.bundle.read import read_bundle
 from doctor.bundle.write import write_bundle
-from doctor.engine.selection import Selection
 from doctor.kube.types import Node
-from doctor.live.loop import run_loop
-from doctor.session import Request, Session
 from doctor.testing import Replay
 from doctor_karmada.clusters import Cluster
 from fixtures.faults import all_scenarios
-from tests.support.bundles import FORMATS, RECORDINGS, invoke, unpack
+from tests.support.bundles import FORMATS, RECORDED, RECORDINGS, diagnosed, invoke, unpack
+from tests.support.cli import run
 
 KEY = b"seeded"
 LAB_NAMES = re.compile(rb"(?<![a-z0-9])(?:member[123]|node1|lab\.invalid|192\.0\.2\.(?:10|2[123]))(?![a-z0-9])", re.I)
 LOG = PodLog(Route(MAIN), "ns", "pod", "c")
-
-
-def diagnosed(recording, command=None):
-    return run_loop(Session(Request(selection=Selection(command=command)), recording=recording).diagnose())
 
 
 def all_text(recording):
@@ -39,7 +33,7 @@ def all_text(recording):
     return msgspec.json.encode([*parts, list(recording.objects), objects])
 
 
-@pytest.mark.parametrize("name", sorted(path.name.removesuffix(".tar.gz") for path in RECORDINGS.glob("*.tar.gz")))
+@pytest.mark.parametrize("name", RECORDED)
 def test_an_anonymized_recording_gives_the_same_codes_and_causes(name):
     original, command = read_bundle(RECORDINGS / f"{name}.tar.gz"), all_scenarios()[name].command
     anonymized = anonymize(original, key=KEY).recording
@@ -70,8 +64,7 @@ def test_the_user_is_told_when_the_diagnosis_changed(tmp_path):
 
 @pytest.mark.parametrize("flags", [["--hide", "acme"], ["--anonymize", "--hide", "a"], ["--anonymize", "--hide", ""]])
 def test_a_name_that_would_not_be_hidden_is_refused(tmp_path, flags):
-    with pytest.raises(BadInput, match="--hide"):
-        invoke("bundle", "--from", FORMATS / "bundle-1.tar.gz", "-f", tmp_path / "b.tar.gz", *flags)
+    run("bundle", "--from", FORMATS / "bundle-1.tar.gz", "-f", tmp_path / "b.tar.gz", *flags).assert_refused("--hide")
 
 
 def fleet_of(*members, log=""):

@@ -14,7 +14,7 @@ from doctor.bundle.read import read_bundle, stored_report
 from doctor.bundle.write import report_files
 from doctor.testing import root_causes
 from tests.support.bundles import FORMATS, RECORDINGS, edited, invoke, pack, replay, unpack
-from tests.support.programs import doctor
+from tests.support.cli import run
 
 SERVICES = "objects/host/direct/services.json"
 SECRETS = "objects/host/direct/secrets.json"
@@ -103,11 +103,7 @@ def test_a_cut_or_a_flipped_bit_anywhere_is_refused(healthy, tmp_path):
 def test_a_foreign_file_gets_one_line_and_status_2(tmp_path, name, content, cause):
     if content is not None:
         (tmp_path / name).write_bytes(content)
-    result = doctor("check", "--from", tmp_path / name)
-    [line] = result.stderr.splitlines()
-    assert (result.returncode, result.stdout) == (2, "")
-    assert name in line
-    assert cause in line
+    run("check", "--from", tmp_path / name).assert_refused(name, cause)
 
 
 def test_a_huge_entry_is_refused_by_its_header_alone(tmp_path):

@@ -16,6 +16,7 @@ from doctor.bundle.read import read_bundle
 from doctor.testing import Replay
 from tests.support.api_server import kubeconfig
 from tests.support.bundles import FORMATS, invoke, replay, unpack
+from tests.support.cli import run
 from tests.support.programs import DOCTOR, doctor, free_port
 
 SAMPLE = FORMATS / "bundle-1-first.tar.gz"
@@ -40,8 +41,7 @@ def test_a_bundle_is_private_and_usable_without_the_doctor(tmp_path):
 
 def test_a_file_is_replaced_only_when_asked(tmp_path):
     (path := tmp_path / "b.tar.gz").write_text("mine")
-    with pytest.raises(BadInput, match="already exists"):
-        invoke("bundle", "--from", SAMPLE, "-f", path)
+    run("bundle", "--from", SAMPLE, "-f", path).assert_refused("already exists")
     assert path.read_text() == "mine"
     invoke("bundle", "--from", SAMPLE, "-f", path, "--force")
     assert (path.stat().st_mode & 0o777, "manifest.json" in unpack(path)) == (0o600, True)

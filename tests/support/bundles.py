@@ -4,13 +4,14 @@ import io
 import json
 import tarfile
 
-from typer.testing import CliRunner
-
-from doctor.cli.app import app
-from doctor.session import Request, diagnose
+from doctor.engine.selection import Selection
+from doctor.live.loop import run_loop
+from doctor.session import Request, Session, diagnose
+from tests.support.cli import run
 from tests.support.programs import ROOT
 
 RECORDINGS = ROOT / "fixtures/recordings"
+RECORDED = sorted(path.name.removesuffix(".tar.gz") for path in RECORDINGS.glob("*.tar.gz"))
 FORMATS = ROOT / "fixtures/formats"
 
 
@@ -40,4 +41,10 @@ def replay(path):
 
 
 def invoke(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    result = run(*arguments)
+    assert result.status == 0, result.stderr
+    return result
+
+
+def diagnosed(recording, command=None, collect=False):
+    return run_loop(Session(Request(selection=Selection(command=command)), recording=recording).diagnose(collect))

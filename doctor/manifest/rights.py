@@ -1,0 +1,114 @@
+"""What `check`, `why` and `bundle` read in each kind of cluster. A test holds it against every recording."""
+
+from dataclasses import dataclass
+
+from doctor.manifest.choices import OptIn, Place
+
+Reads = dict[str, str]
+"""By API group, the resources, separated by spaces."""
+
+_EVERYWHERE: Reads = {
+    "": "endpoints events namespaces nodes persistentvolumeclaims pods services",
+    "apiregistration.k8s.io": "apiservices",
+    "apps": "daemonsets deployments replicasets statefulsets",
+    "batch": "cronjobs jobs",
+    "discovery.k8s.io": "endpointslices",
+}
+_CONTROL_PLANE: Reads = {
+    "admissionregistration.k8s.io": "mutatingwebhookconfigurations validatingwebhookconfigurations",
+    "apiextensions.k8s.io": "customresourcedefinitions",
+    "certificates.k8s.io": "certificatesigningrequests",
+    "coordination.k8s.io": "leases",
+}
+_ROLES: Reads = {"": "serviceaccounts", "rbac.authorization.k8s.io": "clusterrolebindings clusterroles"}
+_HOST: Reads = {
+    "": "configmaps",
+    "apps.openyurt.io": "nodepools yurtstaticsets",
+    "networking.k8s.io": "networkpolicies",
+    "policy.karmada.io": "propagationpolicies",
+}
+_KARMADA: Reads = {
+    "": "configmaps",
+    "cluster.karmada.io": "clusters",
+    "config.karmada.io": "resourceinterpretercustomizations resourceinterpreterwebhookconfigurations",
+    "policy.karmada.io": "clusteroverridepolicies clusterpropagationpolicies clustertaintpolicies overridepolicies "
+    "propagationpolicies",
+    "search.karmada.io": "resourceregistries",
+    "work.karmada.io": "clusterresourcebindings resourcebindings works",
+}
+
+READS: dict[Place, list[Reads]] = {
+    Place.HOST: [_EVERYWHERE, _CONTROL_PLANE, _HOST],
+    Place.KARMADA: [_EVERYWHERE, _CONTROL_PLANE, _ROLES, _KARMADA],
+    Place.MEMBER: [_EVERYWHERE, _ROLES, {"": "configmaps"}],
+}
+"""Granted `get` and `list`."""
+HAS_LOGS = (Place.HOST, Place.MEMBER)
+PATHS = ["/api", "/api/*", "/apis", "/apis/*", "/healthz", "/readyz", "/version"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grant:
+    verbs: tuple[str, ...]
+    group: str = ""
+    resources: tuple[str, ...]
+    namespace: str | None = None
+    """Where it usually applies; None for the whole cluster."""
+    gives: str
+    risk: str
+
+
+OPT_INS: dict[tuple[Place, OptIn], Grant] = {
+    (Place.HOST, OptIn.SECRETS): Grant(
+        verbs=("get",),
+        resources=("secrets",),
+        namespace="karmada-system",
+        gives="the checks of stored certificates, kubeconfigs and missing Secrets",
+        risk="Karmada's CA keys and admin kubeconfig are among them, so its holder can become Karmada's administrator",
+    ),
+    (Place.KARMADA, OptIn.SECRETS): Grant(
+        verbs=("get", "list"),
+        resources=("secrets",),
+        namespace="karmada-cluster",
+        gives="the checks of each member's stored token and CA",
+        risk="those tokens make their holder an administrator of every Push member",
+    ),
+    (Place.MEMBER, OptIn.SECRETS): Grant(
+        verbs=("get", "list"),
+        resources=("secrets",),
+        namespace="karmada-cluster",
+        gives="why a stored token is rejected; with --in karmada-system, also the agent's kubeconfig",
+        risk="Karmada's token for this member is among them, so its holder can become this member's administrator",
+    ),
+    (Place.HOST, OptIn.PORT_FORWARD): Grant(
+        # A WebSocket upgrade is a `get`; Kubernetes 1.35 asks for `create` as well.
+        verbs=("create", "get"),
+        resources=("pods/portforward",),
+        namespace="karmada-system",
+        gives="etcd's health, leader, alarms and size",
+        risk="a port-forward reaches a pod's loopback, where etcd may listen with no authentication, so its holder "
+        "can read and write all of Karmada's data",
+    ),
+    (Place.HOST, OptIn.POD_PROXY): Grant(
+        verbs=("get",),
+        resources=("pods/proxy",),
+        namespace="karmada-system",
+        gives="a pod's own HTTP endpoints, for plugins; no built-in check needs it",
+        risk="its holder can send GET requests to any port of those pods, from the API server's address",
+    ),
+    (Place.KARMADA, OptIn.CLUSTER_PROXY): Grant(
+        verbs=("get",),
+        group="cluster.karmada.io",
+        resources=("clusters/proxy",),
+        gives="the test of the cluster proxy, and a way into each member that has the rights of `rbac member`",
+        risk="Karmada then impersonates this identity in every member, where it may read whatever its name and groups "
+        "are granted there",
+    ),
+    (Place.KARMADA, OptIn.SEARCH): Grant(
+        verbs=("get",),
+        group="search.karmada.io",
+        resources=("search/api", "search/apis"),
+        gives="the comparison of karmada-search's results with the members",
+        risk="its holder can read every object that search has cached, Secrets too, whatever the members' RBAC says",
+    ),
+}
