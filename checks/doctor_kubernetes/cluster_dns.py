@@ -25,7 +25,7 @@ DNS_DOWN = Problem(
 )
 
 GAVE_UP = re.compile(r"(?:command failed|^F\d{4} |^Error: ).*context deadline exceeded|\[-\]etcd\S* failed")
-_ATTEMPT = re.compile(r"dial (?:tcp|udp)|lookup \S+|handshake failed")
+_ATTEMPT = re.compile(r"dial (?:tcp|udp)|lookup \S+|failed to connect|x509|tls: ")
 _UNANSWERED = re.compile(r"lookup (\S+?)\.?(?: on \S+)?: (?!no such host)")
 
 

@@ -12,7 +12,10 @@ from doctor.kube.types import ContainerStatus, Pod, StateDetail
 from doctor.model.finding import Link, Quote
 
 _TIMESTAMP = re.compile(r"(\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:\d\d)) ")
-_KLOG_PREFIX = re.compile(r"[IWEF]\d{4} [\d:.]+\s+\d+ \S+\] ")
+# klog's header, and the channel numbers and attributes that gRPC puts before its error.
+_NOISE = re.compile(
+    r"^[IWEF]\d{4} [\d:.]+\s+\d+ \S+\] |\[core\].{0,80}?createTransport |, ServerName: .{0,400}?(?=\}\. Err: )"
+)
 _SHORT_LIFE = timedelta(minutes=3)
 _MARGIN = timedelta(seconds=5)
 
@@ -25,7 +28,7 @@ class LogLine:
     cluster: str
 
     def quote(self) -> Quote:
-        return Quote(self.source, self.cluster, _KLOG_PREFIX.sub("", self.text).strip())
+        return Quote(self.source, self.cluster, _NOISE.sub("", self.text).strip())
 
 
 @dataclass(eq=False)

@@ -29,6 +29,11 @@ def crashing(*lines, etcd_ready_for=600):
         ([], "etcd.path-undetermined Deployment/karmada-apiserver"),
         ([DROPPED] * 3, "etcd.port-filtered StatefulSet/etcd"),
         ([DROPPED] * 3 + [NO_ANSWER], "etcd.port-filtered StatefulSet/etcd"),
+        (
+            [NO_ANSWER] * 3 + [f"{DIAL}remote error: tls: bad certificate"],
+            "etcd.handshake-fails Deployment/karmada-apiserver",
+        ),
+        ([NO_ANSWER] * 3 + [f"{DIAL}write: broken pipe"], "pod.crash-loop Deployment/karmada-apiserver"),
         ([NO_ANSWER] * 3, "dns.cluster-dns-down Service/kube-dns"),
         (
             [f"{DIAL}dial tcp: lookup {NAME} on 10.96.0.10:53: no such host"],

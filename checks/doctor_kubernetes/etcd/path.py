@@ -153,7 +153,7 @@ async def etcd_is_reachable(connection: Connection, see: Evidence) -> AsyncItera
     elif cause := await _from_attempts(see, connection, client, attempts):
         yield cause
         yield connection.broken(attempts[-1].quote())
-    elif gave_up and client.program == "kube-apiserver":
+    elif gave_up and not attempts and client.program == "kube-apiserver":
         yield PATH_UNDETERMINED.found(
             client,
             f"{client} cannot reach etcd; path undetermined",
