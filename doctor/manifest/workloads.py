@@ -6,7 +6,7 @@ from doctor.manifest.document import LABELS, NAME, Document, Json, api_object, a
 
 KARMADA_LOGIN = f"{NAME}-karmada"
 NODE_ROOT = "/host"
-NODE_FOLDERS = ("/etc", "/lib/systemd", "/usr/lib/systemd", "/var/lib")
+NODE_FOLDERS = ("/etc", "/lib/systemd", "/usr/lib/systemd", "/usr/local/bin", "/var/lib")
 """Every systemd machine has these. For a narrower path that is absent, the runtime would create a folder."""
 
 _POD_VOLUMES = "/var/lib/kubelet/pods"

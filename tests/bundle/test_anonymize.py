@@ -21,6 +21,7 @@ from doctor_karmada.clusters import Cluster
 from fixtures.faults import all_scenarios
 from tests.support.bundles import FORMATS, RECORDED, RECORDINGS, diagnosed, invoke, unpack
 from tests.support.cli import run
+from tests.support.edge import CUT_OFF, NEW, NODE, OLD, Root
 
 KEY = b"seeded"
 LAB_NAMES = re.compile(rb"(?<![a-z0-9])(?:member[123]|node1|lab\.invalid|192\.0\.2\.(?:10|2[123]))(?![a-z0-9])", re.I)
@@ -53,6 +54,21 @@ def test_no_file_or_file_name_of_the_archive_holds_a_name(tmp_path):
     for line in "same codes and causes", "Not recognised", "before you post", "too generic to replace":
         assert line in result.stdout
     assert "anonymized" in read_bundle(tmp_path / "b.tar.gz").label
+
+
+@pytest.mark.parametrize("version", [OLD, NEW])
+@pytest.mark.parametrize("is_damaged", [False, True])
+def test_an_edge_node_keeps_its_diagnosis_and_loses_its_name(tmp_path, version, is_damaged):
+    node = Root(version, tmp_path / "node")
+    node.cache.rename(NODE, NODE.replace("node1", "lisbon"))
+    for file in (path for path in node.path.rglob("*") if path.is_file() and not path.is_symlink()):
+        file.write_bytes(file.read_bytes().replace(b"node1", b"lisbon"))
+    if is_damaged:
+        node.cache.write(NODE.replace("node1", "lisbon"), CUT_OFF)
+    result = invoke("bundle", "--root", node.path, "--anonymize", "-f", tmp_path / "b.tar.gz")
+
+    assert "same codes and causes" in result.stdout
+    assert not re.findall(rb".{40}(?:lisbon|192\.0\.2\.10\b)", b"".join(unpack(tmp_path / "b.tar.gz").values()), re.S)
 
 
 def test_the_user_is_told_when_the_diagnosis_changed(tmp_path):

@@ -7,8 +7,9 @@ import subprocess
 import pytest
 import yaml
 
-from tests.support.bundles import invoke
+from tests.support.bundles import invoke, unpack
 from tests.support.cli import run
+from tests.support.edge import NEW, OLD, Root
 
 
 def printed(*arguments):
@@ -39,6 +40,17 @@ def test_the_daemonset_can_write_nothing_on_its_node():
     assert "/host/data/cache" in [mount["mountPath"] for mount in mounts]
     assert {(mount["readOnly"], paths[mount["name"]]["type"]) for mount in mounts} == {(True, "Directory")}
     assert pod["automountServiceAccountToken"] is False
+
+
+@pytest.mark.parametrize("version", [OLD, NEW])
+def test_the_daemonset_mounts_every_file_that_the_node_checks_read(tmp_path, version):
+    invoke("bundle", "--root", Root(version, tmp_path / "node").path, "-f", tmp_path / "b.tar.gz")
+    read = {entry["fields"].get("path") for entry in json.loads(unpack(tmp_path / "b.tar.gz")["answers.json"])}
+    volumes = printed("node")["DaemonSet"]["spec"]["template"]["spec"]["volumes"]
+    mounted = tuple(volume["hostPath"]["path"] + "/" for volume in volumes if "hostPath" in volume)
+
+    assert "/etc/kubernetes/cache" in read
+    assert [path for path in read if path and not path.startswith(mounted)] == []
 
 
 def test_flags_reach_the_doctor_on_a_node_as_they_were_typed(tmp_path):

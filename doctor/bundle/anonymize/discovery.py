@@ -17,7 +17,7 @@ _NAMED_KINDS = {"Cluster", "Node", "NodePool", "User", "Group"}
 _LISTS_OF_NAMED = {"clusters", "contexts", "users", "requiredclusters"}
 _DISTINGUISHED_PART = re.compile(r"(?:^|[,+])(?!C=)[A-Z0-9.]+=((?:\\.|[^,+\\])+)")
 _NAME_IN_TEXT = re.compile(
-    r"(?:--(?:cluster-name|hostname-override|node-name)=|karmada-es-|/clusters/|system:node:|system:karmada:agent:"
+    r"(?:--(?:cluster-name|hostname-override|node-name)=|karmada-es-|/clusters/|/nodes(?:\.v1\.core)?/|system:node:|system:karmada:agent:"
     r"|/home/|/Users/|\\Users\\|\b[Cc]luster\(|\b[Uu]ser \\?\"|\b(?:cluster|clusterName|node|nodeName)(?:=|\": ?)\\?\")"
     r"(\w[\w.@:-]*)"
 )

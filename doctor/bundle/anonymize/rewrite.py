@@ -24,7 +24,10 @@ _CONSTANT_FIELDS = {
     *("question", "kind", "plural", "type", "reason", "status", "phase", "operator", "effect", "syncMode"),
     *("verb", "verbs", "resources", "signature"),
 }
-_USER_KEYED = {"labels", "matchLabels", "annotations", "selector", "nodeSelector", "data", "described"}
+_USER_KEYED = {
+    *("labels", "matchLabels", "annotations", "selector", "nodeSelector", "data", "described"),
+    *("answer", "folders", "entries"),
+}
 
 
 class _Document(msgspec.Struct):
@@ -64,7 +67,8 @@ class _Rewriter:
         return value
 
     def _key_of(self, key: str, field: str) -> str:
-        return key if field not in _USER_KEYED and _CONSTANT.fullmatch(key) else self._text(key)
+        is_field = _CONSTANT.fullmatch(key) and (field not in _USER_KEYED or "_" in key)
+        return key if is_field else self._text(key)
 
     def _text(self, text: str) -> str:
         if text not in self._done:
