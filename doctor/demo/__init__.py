@@ -15,13 +15,14 @@ class Case:
     recording: str
     """The name of the lab's scenario."""
     command: str | None = None
+    only: tuple[str, ...] = ()
 
     def request(self) -> "Request":
         from doctor.engine.selection import Selection
         from doctor.session import Request
 
         bundle = Path(__file__).with_name(f"{self.recording}.tar.gz")
-        return Request(bundle=bundle, selection=Selection(command=self.command))
+        return Request(bundle=bundle, selection=Selection(self.only, command=self.command))
 
 
 CASES = [

@@ -8,6 +8,8 @@ _COLOUR = re.compile(r"(?:\x1b|\\+u001b)\[[\d;]*[mK]")
 _ESCAPE = re.compile(r"\\+(u00[2-7][0-9a-fA-F]|[\"'/nrt]|)")
 _TYPOGRAPHY = str.maketrans("\u201c\u201d\u2018\u2019", "\"\"''")
 _MARGIN = re.compile(r"^[ \t>│|]+|[ \t│|]+$")
+# No error is told by a word this long, and a careless pattern would take minutes over it.
+_BLOB = re.compile(r'(?<![^\s"])[^\s"]{300,}')
 _USUAL_WIDTHS = (80, 100, 120, 132, 160)
 
 
@@ -19,7 +21,8 @@ def _unescape(escape: re.Match[str]) -> str:
 
 def plain(line: str) -> str:
     """The line as its program first worded it, however often it has been quoted since."""
-    return " ".join(_ESCAPE.sub(_unescape, _COLOUR.sub("", line)).translate(_TYPOGRAPHY).split())
+    unescaped = _ESCAPE.sub(_unescape, _COLOUR.sub("", line)).translate(_TYPOGRAPHY)
+    return " ".join(_BLOB.sub("…", unescaped).split())
 
 
 def readings(paste: str) -> list[str]:

@@ -132,6 +132,7 @@ class Runs(Vertical):
             self._adopt(news.diagnosis)
             self.session = news.session
             self._history.add(report)
+            self.browser.wants_answer |= self._is_first and report.exit_status() == 0
             self.browser.show(Board(report, self._history))
             if self._is_first:
                 self.post_message(self.Ended(report))
