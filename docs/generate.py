@@ -18,9 +18,9 @@ DOCS = Path(__file__).parent
 def _problem(problem: Problem) -> Iterator[str]:
     yield f"### {problem.code}"
     yield f"Usually **{problem.severity}**. {inline(problem.why.replace('`', ''))}"
-    if problem.signatures:
+    if errors := [*problem.signatures, *problem.hints, *problem.symptoms]:
         yield "Error messages, as regular expressions:"
-        yield "\n".join(f"- {code(signature)}" for signature in problem.signatures)
+        yield "\n".join(f"- {code(signature)}" for signature in errors)
 
 
 def _reference(packs: list[Pack]) -> Iterator[str]:

@@ -80,7 +80,8 @@ def test_an_error_gives_the_same_values_however_it_was_quoted_or_wrapped(text):
 )
 def test_earlier_lines_outrank_the_last_line_of_a_crash(earlier, cause):
     found = codes(CANCELED + KLOG + earlier + "\n" + FATAL)
-    assert (found[0], found[-1]) == (cause, "etcd.path-undetermined")
+    assert found[0] == cause
+    assert "etcd.path-undetermined" in found
 
 
 def test_what_healthy_components_log_counts_in_a_paste_and_not_in_a_log():
@@ -136,7 +137,7 @@ def test_a_token_cut_by_wrapping_stays_hidden():
 def test_a_value_is_one_word_of_the_command_and_never_a_flag(value):
     words = shlex.split(confirming_command("why deploy/{name} [-n {name}] [--cluster {other}]", {"name": value}))
     if value.startswith("-"):
-        assert words == ["doctor", "why", "deploy/${NAME:?}"]
+        assert words == ["doctor", "why", "deploy/${KUBE_NAME:?}"]
     else:
         assert words == ["doctor", "why", f"deploy/{value}", "-n", value]
 

@@ -17,12 +17,12 @@ MISSING = Problem(
     "service.missing",
     severity=Severity.WARN,
     why="Clients find the server by the name of this Service. Without it the name does not resolve.",
+    confirm="check --host-kubeconfig {host_kubeconfig}",
     signatures=[
-        r"lookup (?P<name>[\w.-]*etcd[\w.-]*).{0,60}no such host",
         r"service/(?P<service>\S+) in (?P<namespace>\S+) is not present",
         r'service "(?P<service>[^"]+)" not found',
     ],
-    confirm="check --host-kubeconfig {host_kubeconfig}",
+    symptoms=[r"lookup (?P<name>[\w.-]*etcd[\w.-]*).{0,60}no such host"],
 )
 SELECTS_NOTHING = Problem(
     "service.selects-nothing",

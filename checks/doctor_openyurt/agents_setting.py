@@ -13,6 +13,7 @@ ENTRY_DEAD = Problem(
     why="The hub lowercases a client's User-Agent, cuts it at the first slash, and compares the rest with each "
     "comma-separated entry of cache_agents exactly. A client that matches none gets 400 offline.",
     signatures=[r"can not cache for \S+ (list|get)"],
+    confirm="node",
 )
 UNLABELLED = Problem(
     "agents.config-unlabelled",

@@ -6,6 +6,11 @@ from collections.abc import Mapping
 from doctor import shell
 
 _NAME = re.compile(r"\{(\w+)\}")
+_SET_BY_SHELLS = ("USER", "HOST", "NAME", "GROUP", "PATH", "HOME")
+
+
+def _variable(name: str) -> shell.Shell:
+    return shell.variable(f"KUBE_{name}" if name in _SET_BY_SHELLS else name)
 
 
 def confirming_command(template: str, values: Mapping[str, str]) -> str:
@@ -17,7 +22,7 @@ def confirming_command(template: str, values: Mapping[str, str]) -> str:
 
     def fill(word: str) -> str:
         parts = [
-            usable.get(part) or shell.variable(part.upper()) if number % 2 else part
+            usable.get(part) or _variable(part.upper()) if number % 2 else part
             for number, part in enumerate(_NAME.split(word))
         ]
         if any(isinstance(part, shell.Shell) for part in parts):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cache
 
 from doctor.model.problem import Problem
 
@@ -33,6 +34,7 @@ class Signature:
         return sum(len(word) for word in spelled if word in matched.lower())
 
 
+@cache
 def needed_words(pattern: str) -> list[list[bytes]]:
     """For each alternative, the words outside any class or repetition, and outside all groups but one."""
     plain, inner = _NOT_LITERAL.sub(" ", pattern), list[list[bytes]]()

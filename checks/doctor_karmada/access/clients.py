@@ -10,6 +10,7 @@ CLIENT_SETTINGS = Problem(
     severity=Severity.INFO,
     why="The cluster proxy is a path on Karmada's API, not a forward proxy. A client keeps Karmada's CA and "
     "credentials, and puts that path at the end of its server's URL.",
+    confirm="access {cluster}",
 )
 
 

@@ -41,34 +41,48 @@ KARMADA_REFUSES = Problem(
     severity=Severity.FAIL,
     why="Karmada lets a request into the proxy only when the caller holds the verb of its HTTP method on "
     "clusters/proxy, for that cluster. Every client also needs `get`, for discovery.",
-    signatures=[r'"(?P<cluster>[^"]+)" is forbidden: User "(?P<user>[^"]+)" cannot \w+ resource "clusters/proxy"'],
     confirm="access {cluster} [--as {user}]",
+    signatures=[
+        r'"(?P<cluster>[^"]+)" is forbidden: User "(?P<user>[^"]+)" cannot \w+ resource "clusters/proxy"',
+        r'(?:User "(?P<user>[^"]+)" )?cannot \w+ resource "clusters/proxy"',
+    ],
 )
 IMPERSONATION_REFUSED = Problem(
     "access.impersonation-refused",
     severity=Severity.FAIL,
     why="The proxy logs in to the member as karmada-impersonator, and acts as the caller with all of its groups. The "
     "member allows that only for the subjects of Karmada's ClusterRoleBindings whose role names clusters/proxy.",
-    signatures=[r"karmada-impersonator\W+ cannot impersonate"],
-    confirm="access {member}",
+    signatures=[
+        r'(?:(?:groups|users|serviceaccounts) "'
+        r'(?P<identity>[^"]+)" is forbidden: User "\S+)?karmada-impersonator\W+ cannot impersonate'
+    ],
+    confirm="access {cluster} --as {user}",
 )
 NOT_SYNCED = Problem(
     "access.impersonation-not-synced",
     severity=Severity.FAIL,
     why="karmada-controller-manager turns the bindings to clusters/proxy into the member's ClusterRole "
     "karmada-impersonator. It does so when such a role or binding changes, and not when a Cluster is edited.",
+    confirm="access {cluster}",
 )
 MEMBER_REFUSES = Problem(
     "access.member-refuses",
     severity=Severity.FAIL,
     why="The member judges a proxied request by its own RBAC, under the caller's name and groups. Roles in Karmada "
     "count for nothing there.",
+    signatures=[
+        r'User "(?P<user>system:serviceaccount:(?!kube-system:)[^":]+:(?!karmada-)[^"]+|'
+        r'(?!system:)[^"]+)" cannot (?P<verb>get|list|watch|create|update|patch|delete) resource "'
+        r'(?!clusters/proxy)(?P<resource>[^"]+)"(?: in API group "[^"]*" in the namespace "(?P<namespace>[^"]+))?'
+    ],
+    confirm="access {cluster} --as {user} --verb {verb} --resource {resource} [-n {namespace}]",
 )
 PROXY_BROKEN = Problem(
     "access.proxy-broken",
     severity=Severity.FAIL,
     why="karmada-aggregated-apiserver dials the member's apiEndpoint, in Pull mode too, with the CA of secretRef and "
     "the token of impersonatorSecretRef. When that fails, it fails for every caller, and no RBAC helps.",
+    confirm="access {cluster}",
 )
 
 _METHOD_VERBS = {"list": "get", "watch": "get", "deletecollection": "delete"}

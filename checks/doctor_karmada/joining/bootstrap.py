@@ -32,6 +32,8 @@ BOOTSTRAP_MISSING = Problem(
     "issued for its token. Without that ConfigMap and a few bindings it waits in silence, or fails halfway. Members "
     "that have joined are not affected. The operator creates none of them.",
     signatures=[r"couldn't validate the identity of the API Server: configmaps \W+cluster-info"],
+    symptoms=[r"Waiting to perform the TLS Bootstrap"],
+    confirm="preflight register {endpoint} --discovery-token-ca-cert-hash {ca_hash}",
 )
 
 TOKEN_GROUP = "system:bootstrappers:karmada:default-cluster-token"

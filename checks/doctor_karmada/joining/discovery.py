@@ -50,6 +50,7 @@ ANONYMOUS_REFUSED = Problem(
     "joining.anonymous-refused",
     severity=Severity.FAIL,
     why="`register` reads cluster-info before it trusts the server with its token, so it sends no credentials.",
+    confirm="preflight register {endpoint} --discovery-token-ca-cert-hash {ca_hash}",
 )
 CA_HASH_WRONG = Problem(
     "joining.ca-hash-wrong",
@@ -73,6 +74,7 @@ ADVERTISED_UNREACHABLE = Problem(
     severity=Severity.WARN,
     why="After discovery, karmadactl before v1.16 (and before v1.15.3, v1.14.6 and v1.13.10) leaves the address that "
     "it was given for the one in cluster-info, and hands that one to the agent.",
+    confirm="preflight register {endpoint} --discovery-token-ca-cert-hash {ca_hash}",
 )
 
 

@@ -37,12 +37,14 @@ NOT_KARMADA = Problem(
     severity=Severity.FAIL,
     why="Karmada has an API server of its own, on another port than that of the cluster which hosts it. Only "
     "Karmada's knows Clusters and Karmada's bootstrap tokens.",
+    confirm="preflight join {name} --cluster-kubeconfig {member_kubeconfig}",
 )
 KARMADA_DOWN = Problem(
     "joining.karmada-not-working",
     severity=Severity.FAIL,
     why="Clusters are served by karmada-aggregated-apiserver. karmada-controller-manager approves an agent's "
     "certificate and watches a new member, and kube-controller-manager signs certificates and cluster-info.",
+    confirm="preflight join {name} --cluster-kubeconfig {member_kubeconfig}",
 )
 NAME_INVALID = Problem(
     "joining.name-invalid",
@@ -57,6 +59,7 @@ NAME_OF_OTHER_CONTEXT = Problem(
     severity=Severity.WARN,
     why="Without --cluster-name, `register` names the member after the cluster of current-context, even when "
     "--context selects another.",
+    confirm="preflight join {name} --cluster-kubeconfig {member_kubeconfig}",
 )
 NAME_TAKEN = Problem(
     "joining.name-taken",
@@ -78,6 +81,7 @@ STALE_SECRET = Problem(
     severity=Severity.FAIL,
     why="Joining never overwrites a Secret in Karmada. One left by an earlier member of this name stays in use, with "
     "that member's token and CA, while karmadactl reports success.",
+    confirm="preflight join {name} --cluster-kubeconfig {member_kubeconfig}",
 )
 
 _MAX_NAME = 48

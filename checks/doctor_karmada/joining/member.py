@@ -40,6 +40,7 @@ MEMBER_IS_KARMADA = Problem(
     severity=Severity.FAIL,
     why="--kubeconfig means Karmada to `join` and the member to `register`, and both fall back on the usual "
     "kubeconfig for the member. Karmada's own API runs no pods, and cannot be a member.",
+    confirm="preflight join {name} --cluster-kubeconfig {member_kubeconfig}",
 )
 PERMISSION_MISSING = Problem(
     "joining.permission-missing",
@@ -62,12 +63,14 @@ OTHER_KARMADA = Problem(
     severity=Severity.WARN,
     why="Karmada puts ClusterRole karmada-impersonator into every member, and takes it away when the member leaves. "
     "Two Karmadas that manage one cluster overwrite each other's objects.",
+    confirm="preflight join {name} --cluster-kubeconfig {member_kubeconfig}",
 )
 API_BROKEN = Problem(
     "joining.apiservice-broken",
     severity=Severity.WARN,
     why="An unavailable APIService makes the member's discovery partial. The member turns Ready, but Karmada leaves "
     "out those APIs and schedules nothing there that needs them. Karmada 1.2 and older drop the whole member.",
+    confirm="preflight join {name} --cluster-kubeconfig {member_kubeconfig}",
 )
 
 

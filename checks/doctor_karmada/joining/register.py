@@ -38,12 +38,14 @@ TOKEN_INVALID = Problem(
     "waits in silence for the signature of its token, and then logs in with it.",
     signatures=[r"could not find a JWS signature in the cluster-info", r"failed to verify JWS signature"],
     confirm="preflight register {endpoint} --discovery-token-ca-cert-hash {ca_hash}",
+    symptoms=[r"Waiting to perform the TLS Bootstrap"],
 )
 TOKEN_NOT_SIGNED = Problem(
     "joining.token-not-signed",
     severity=Severity.FAIL,
     why="The bootstrapsigner in Karmada's kube-controller-manager signs cluster-info, and only with tokens that have "
     "the usage `signing`. `register` waits in silence for that signature.",
+    confirm="preflight register {endpoint} --discovery-token-ca-cert-hash {ca_hash}",
 )
 TOKEN_POWERLESS = Problem(
     "joining.token-lacks-rights",
@@ -58,6 +60,7 @@ NO_LEASE_NAMESPACE = Problem(
     severity=Severity.FAIL,
     why="The agent keeps its leader Lease in Karmada, in the namespace that has the name of its own. Without that "
     "namespace it never leads, and the member is never Ready, while karmadactl reports success.",
+    confirm="preflight register {endpoint} --discovery-token-ca-cert-hash {ca_hash}",
 )
 
 _RIGHTS = TokenLacks(BOOTSTRAP, (*REQUEST.permissions, *APPROVAL.permissions, OLD_APPROVAL))

@@ -17,14 +17,20 @@ INCOMPLETE = Problem(
     severity=Severity.WARN,
     why="Karmada lists a member's APIs by discovery. Those that do not answer drop out of status.apiEnablements, and "
     "the scheduler passes the member over for them. Karmada 1.2 loses the whole list, and 1.1 Ready too.",
-    signatures=[r"might collect partial APIEnablements", r"collected empty APIEnablements"],
+    symptoms=[r"might collect partial APIEnablements", r"collected empty APIEnablements"],
+    confirm="check [--cluster {cluster}]",
 )
 UNAVAILABLE = Problem(
     "member.apiservice-unavailable",
     severity=Severity.WARN,
     why="One APIService without a working server makes the member's discovery partial, and hangs its namespaces in "
     "deletion. Karmada's condition does not say which it is.",
-    signatures=[r"(?:Collected partial number of APIs|Maybe get partial).*unable to retrieve the complete list"],
+    signatures=[
+        r"(?:Collected partial number of APIs|Maybe get partial).*unable to retrieve the complete list",
+        r"might collect partial APIEnablements",
+        r"\bServiceNotFound\b",
+    ],
+    confirm="check [--cluster {cluster}]",
 )
 KARMADAS_OWN = Problem(
     "member.karmada-apiservice",

@@ -54,12 +54,14 @@ NO_REFERENCE = Problem(
     severity=Severity.FAIL,
     why=f"{_TWO_SECRETS} An agent stores only those that its --report-secrets names.",
     signatures=[r"the impersonatorSecretRef of cluster (?P<cluster>\S+) is nil"],
+    confirm="check [--cluster {cluster}]",
 )
 NO_SECRET = Problem(
     "member.secret-missing",
     severity=Severity.FAIL,
     why=f"{_TWO_SECRETS} Nothing checks that they exist.",
     signatures=[r'failed to create a ClusterClient: [Ss]ecrets? "\S+" not found'],
+    confirm="check [--cluster {cluster}]",
 )
 NO_KEY = Problem(
     "member.secret-key-missing",
@@ -69,6 +71,7 @@ NO_KEY = Problem(
         r"the secret for cluster (?P<cluster>\S+) is missing (?:a non-empty value|the CA data key)",
         r"the impresonate token of cluster (?P<cluster>\S+) is empty",
     ],
+    confirm="check [--cluster {cluster}]",
 )
 ANOTHER_MEMBERS = Problem(
     "member.secret-of-another-member",
@@ -88,6 +91,7 @@ MALFORMED = Problem(
     severity=Severity.FAIL,
     why="The token goes into a header byte for byte. `echo TOKEN | base64` adds a line break, which no header holds.",
     signatures=[r'invalid header field value.* for (?:key )?"?Authorization'],
+    confirm="check [--cluster {cluster}]",
 )
 REJECTED = Problem(
     "member.token-rejected",
@@ -95,6 +99,7 @@ REJECTED = Problem(
     why="A token dies with its ServiceAccount, with its token Secret in the member, and with the member's signing "
     'key. Karmada reports the 401 as "cluster is not reachable".',
     signatures=[r"Failed to do cluster health check.*(?:provide credentials|Unauthorized)"],
+    confirm="check [--cluster {cluster}]",
 )
 RIGHTS_LOST = Problem(
     "member.rights-lost",
@@ -102,6 +107,7 @@ RIGHTS_LOST = Problem(
     why="Ready only shows that /readyz answers, which it does to anyone. Without rights nothing is applied, collected "
     "or searched, while the Cluster stays Ready.",
     signatures=[r'User "system:serviceaccount:\S+:karmada-(?!impersonator)(?P<cluster>\S+)" cannot \w+ resource'],
+    confirm="check [--cluster {cluster}]",
 )
 
 

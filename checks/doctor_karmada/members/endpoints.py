@@ -50,6 +50,7 @@ MISSING = Problem(
     severity=Severity.FAIL,
     why=f"Karmada dials a member at spec.apiEndpoint.{_IN_PULL_MODE}",
     signatures=[r"(?:the api|API) endpoint of cluster (?P<cluster>\S+) (?:is|should not be) empty"],
+    confirm="check [--cluster {cluster}]",
 )
 LOOPBACK = Problem(
     "member.endpoint-is-loopback",
@@ -80,6 +81,7 @@ PROXY_URL_FAILS = Problem(
     why="With spec.proxyURL set, Karmada asks that forward proxy for a tunnel and never dials the member itself. "
     "Joining copies it from the member's kubeconfig, where it may be meant for a laptop.",
     signatures=[r"proxyconnect tcp: "],
+    confirm="check [--cluster {cluster}]",
 )
 
 _HOW = {

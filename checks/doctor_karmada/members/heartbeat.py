@@ -37,6 +37,7 @@ SILENT = Problem(
     why="A Pull member's agent renews a Lease in Karmada every 10 seconds. A dead agent and a cut network look the "
     "same from Karmada: the Lease ages, Ready turns Unknown, and no work is fetched.",
     signatures=[r"Cluster status controller (?:stopped posting|never posted) cluster status"],
+    confirm="check [--cluster {cluster}]",
 )
 NOT_RUNNING = Problem(
     "member.agent-not-running",

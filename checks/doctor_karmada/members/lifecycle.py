@@ -40,6 +40,7 @@ JOINED_TWICE = Problem(
         r"the cluster ID \S+ or the cluster name \S+ has been registered",
         r"the same cluster has been registered",
     ],
+    confirm="check [--cluster {cluster}]",
 )
 STUCK_DELETING = Problem(
     "member.stuck-deleting",
@@ -47,6 +48,7 @@ STUCK_DELETING = Problem(
     why="A Cluster goes once its namespace karmada-es-NAME has gone, no binding names it, and its finalizers are "
     "removed. Until then the name cannot join again.",
     signatures=[r"Requeuing operation until execution space deleted", r"still waiting to be removed from all bindings"],
+    confirm="check [--cluster {cluster}]",
 )
 
 _OWN_FINALIZER, _WORK_FINALIZER = "karmada.io/cluster-controller", "karmada.io/execution-controller"

@@ -20,6 +20,7 @@ TLS_TOO_OLD = Problem(
     severity=Severity.WARN,
     why="The cluster proxy insists on TLS 1.3. The health check does not, so the Cluster stays Ready.",
     signatures=[r"tls: protocol version not supported"],
+    confirm="check [--cluster {cluster}]",
 )
 
 

@@ -15,6 +15,7 @@ NOT_READY = Problem(
     why='Nothing is scheduled to a member that is not Ready, applied in it or searched. "cluster is not reachable" '
     "stands for any error from its /readyz: a rejected token and a wrong CA as much as a closed port.",
     signatures=[r"cluster is not reachable", r"ClusterNotReachable"],
+    confirm="check [--cluster {cluster}]",
 )
 UNHEALTHY = Problem(
     "member.api-server-unhealthy",

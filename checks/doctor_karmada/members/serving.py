@@ -31,6 +31,7 @@ CA_MISMATCH = Problem(
     why="Karmada trusts only the caBundle in the Secret of spec.secretRef. Joining fills it once, with the CA that the "
     "member gives its own pods: a rotated CA, or a load balancer with a certificate of its own, does not fit.",
     signatures=[r"Failed to do cluster health check.*x509: certificate signed by unknown authority"],
+    confirm="check [--cluster {cluster}]",
 )
 NOT_IN_CERTIFICATE = Problem(
     "member.endpoint-not-in-certificate",
@@ -38,6 +39,7 @@ NOT_IN_CERTIFICATE = Problem(
     why="Karmada verifies the host of spec.apiEndpoint against the member's certificate. Joining does not copy a "
     "kubeconfig's tls-server-name, so kubectl may work where Karmada does not.",
     signatures=[r"Failed to do cluster health check.*x509: certificate is valid for"],
+    confirm="check [--cluster {cluster}]",
 )
 OUT_OF_DATE = Problem(
     "member.endpoint-certificate-expired",

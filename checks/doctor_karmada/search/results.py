@@ -18,7 +18,13 @@ NO_CREDENTIALS = Problem(
     severity=Severity.FAIL,
     why="karmada-search logs in to each member with the Secret named in spec.secretRef, in Pull mode too. Without one "
     "it leaves the member out and still answers 200. The cluster proxy takes its CA from the same Secret.",
-    signatures=[r"cluster (?P<cluster>\S+) does not have a secret"],
+    signatures=[
+        r"cluster (?P<cluster>\S+) does not have a secret",
+        r"SingleClusterInformerManager for cluster\((?P<cluster>\S+)\) is nil",
+        r"clusters/(?P<cluster>[\w-]+)/proxy.{0,600}x509: certificate signed by unknown authority",
+    ],
+    symptoms=[r"x509: certificate signed by unknown authority(?! \(possibly)"],
+    confirm="check --host-kubeconfig {host_kubeconfig} [--cluster {cluster}]",
 )
 MEMBER_MISSING = Problem(
     "search.member-missing",
@@ -26,6 +32,7 @@ MEMBER_MISSING = Problem(
     why="Each replica of karmada-search watches every selected member for itself. It leaves out one that it is not "
     "watching, and still answers 200.",
     signatures=[r"SingleClusterInformerManager for cluster\((?P<cluster>\S+)\) is nil"],
+    confirm="check --host-kubeconfig {host_kubeconfig} [--cluster {cluster}]",
 )
 STALE = Problem(
     "search.results-stale",

@@ -27,12 +27,14 @@ KIND_UNKNOWN = Problem(
     why="Search looks a selector's apiVersion and kind up in Karmada's own API, not in the members. What is unknown "
     "there is never collected, and a query for it fails.",
     signatures=[r"Failed to get gvr: no matches for kind", r"Failed to find kind, resource: "],
+    confirm="check [--cluster {cluster}]",
 )
 KIND_NOT_SERVED = Problem(
     "search.kind-not-served",
     severity=Severity.WARN,
     why="Search leaves a member out for a kind that is not in the member's status.apiEnablements.",
     signatures=[r"Resource .+ is not enabled for cluster (?P<cluster>\S+)"],
+    confirm="check [--cluster {cluster}]",
 )
 
 

@@ -37,14 +37,14 @@ CA_MISMATCH = Problem(
     severity=Severity.FAIL,
     why="The CA held here is not the one that signed the other side's certificate. A reinstall makes a new CA with "
     "the same subject, so only the keys differ.",
+    confirm="check --host-kubeconfig {host_kubeconfig}",
     signatures=[
-        r"x509: certificate signed by unknown authority",
         r"(?:failed calling webhook|conversion webhook for|error trying to reach service)"
         r".{0,600}certificate signed by unknown authority",
         r'verification (?:error|failure)" while trying to verify candidate authority certificate "'
         r'(?P<authority>[^"]+)',
     ],
-    confirm="check --host-kubeconfig {host_kubeconfig}",
+    symptoms=[r"x509: certificate signed by unknown authority"],
 )
 CLIENT_UNTRUSTED = Problem(
     "certificate.client-untrusted",

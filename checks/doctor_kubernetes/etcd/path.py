@@ -50,8 +50,8 @@ NAME_UNKNOWN = Problem(
     severity=Severity.FAIL,
     why="DNS answers that etcd's name does not exist. For a Service that has ready pods, the cluster domain in the "
     "name is not this cluster's.",
-    signatures=[r"lookup (?P<name>[\w.-]*etcd[\w.-]*).{0,60}no such host"],
     confirm="check --host-kubeconfig {host_kubeconfig}",
+    symptoms=[r"lookup (?P<name>[\w.-]*etcd[\w.-]*).{0,60}no such host"],
 )
 HANDSHAKE_FAILS = Problem(
     "etcd.handshake-fails",

@@ -17,12 +17,14 @@ CONFIG_MISSING = Problem(
     severity=Severity.WARN,
     why="An offline hub reads cache_agents from its cached copy of yurt-hub-cfg. Without it, it serves only its "
     "default clients, and answers 400 to the others although their files are there.",
+    confirm="node",
 )
 NOT_COVERED = Problem(
     "agents.client-not-covered",
     severity=Severity.WARN,
     why="The hub serves only its default clients and those in cache_agents. Any other gets 400 offline.",
     signatures=[r"can not cache for \S+ (list|get)"],
+    confirm="node",
 )
 
 _KNOWN_CLIENTS = {"cilium-agent": ("cilium-agent", "cilium")}

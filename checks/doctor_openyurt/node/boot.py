@@ -19,6 +19,7 @@ PULLS_ALWAYS = Problem(
     severity=Severity.WARN,
     why="With imagePullPolicy Always the kubelet asks the registry before each start, even when it has the image. "
     "Unless that registry is on site, the container does not start offline.",
+    confirm="node",
 )
 NEEDS_ROUTE = Problem(
     "boot.needs-default-route",
@@ -26,18 +27,21 @@ NEEDS_ROUTE = Problem(
     why="Unless told which interface or address to use, the program takes that of the default route, and exits when "
     "there is none. A node that gets its route by DHCP over the broken link has none; a static route avoids this.",
     signatures=[r"couldn't get the node ip", r"[Uu]nable to find default route"],
+    confirm="node",
 )
 WRITES_FAILED = Problem(
     "cache.writes-failed",
     severity=Severity.WARN,
     why="The hub journals each cache write that fails, and strikes it out when a later one succeeds. What is left is "
     "stale or absent in the cache.",
+    confirm="node",
 )
 ENDPOINTS_GO_STALE = Problem(
     "boot.endpoints-go-stale",
     severity=Severity.WARN,
     why="A pod may get a new IP when the node restarts, and nothing updates a cached EndpointSlice offline. The pod "
     "then runs, but its Service leads to the old address.",
+    confirm="node",
 )
 
 _JOURNAL = "/var/lib/yurthub/autonomy/aof"

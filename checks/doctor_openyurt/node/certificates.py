@@ -18,6 +18,7 @@ MISSING = Problem(
     severity=Severity.FAIL,
     why="A hub that lacks a certificate asks the cloud for one, and exits after four minutes without an answer.",
     signatures=_PREPARATION,
+    confirm="node",
 )
 EXPIRES = Problem(
     "hub.certificate-expires",
@@ -25,17 +26,20 @@ EXPIRES = Problem(
     why="Certificates are renewed only online. The hub counts an expired one of its own as missing, and will not "
     "start; with an expired client certificate the node cannot log in when the link returns.",
     signatures=_PREPARATION,
+    confirm="node",
 )
 MISMATCH = Problem(
     "hub.certificate-mismatch",
     severity=Severity.FAIL,
     why="A certificate is useless without its own key, and clients refuse one that the cluster's CA did not sign.",
+    confirm="node",
 )
 SERVER_CHANGED = Problem(
     "hub.server-address-changed",
     severity=Severity.FAIL,
     why="In token mode, a hub whose yurthub.conf names none of its --server-addr empties its root folder at start, "
     "certificates included. Offline it cannot get new ones.",
+    confirm="node",
 )
 
 USUAL_OUTAGE = timedelta(hours=24)

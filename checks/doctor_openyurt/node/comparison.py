@@ -35,12 +35,14 @@ POD_NOT_CACHED = Problem(
     "cache.pod-not-cached",
     severity=Severity.FAIL,
     why="A kubelet that restarts offline runs the pods in the cache and kills any other.",
+    confirm="node",
 )
 STALE = Problem(
     "cache.stale",
     severity=Severity.WARN,
     why="The cache differs from the cluster, so offline the node goes back to an older state. A copy of the cache "
     "that was taken some time ago differs too.",
+    confirm="node",
 )
 
 

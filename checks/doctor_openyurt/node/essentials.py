@@ -17,6 +17,7 @@ KUBELET_DATA = Problem(
     severity=Severity.FAIL,
     why="A kubelet that restarts offline learns its pods from the cache alone, and needs its Node to mount a claim. "
     "Its Lease, CSINode, CSIDrivers and RuntimeClasses matter only to pods that use CSI or a RuntimeClass.",
+    confirm="node",
 )
 SERVICE_DATA = Problem(
     "cache.service-data-missing",
@@ -24,18 +25,21 @@ SERVICE_DATA = Problem(
     why="The kubelet starts no container until it has listed Services, and kube-proxy, CoreDNS and flannel do not "
     "become ready until their own lists succeed. From v1.6 on, all share the multiplexer's copy.",
     signatures=[r"services have not yet been read at least once", r"cacher for gvr\(.*\) is initializing"],
+    confirm="node",
 )
 HUB_DATA = Problem(
     "cache.hub-data-missing",
     severity=Severity.WARN,
     why="The hub reads its own settings, NodePools and Services from the cache too. Without them its filters do not "
     "work, and from v1.6.1 on it serves nobody.",
+    confirm="node",
 )
 NOT_READY = Problem(
     "hub.not-ready-offline",
     severity=Severity.FAIL,
     why="From v1.6.1 on, the hub answers 503 to every client until its own lists have succeeded once.",
     signatures=[r"yurt-hub-cfg configmap is not synced", r"resources needed by filters are not synced"],
+    confirm="node",
 )
 
 _NETWORK_CLIENTS = {

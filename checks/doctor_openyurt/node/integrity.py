@@ -18,6 +18,7 @@ CORRUPT = Problem(
     why="Offline, a bad first file fails its whole list with 500, and a bad later one is silently left out. Updates "
     "cannot overwrite a corrupt file, so it stays until a full list replaces it.",
     signatures=[r"couldn't get version/kind; json parse error", r"could not get rv of file", r"no cache object for"],
+    confirm="node",
 )
 
 MOST_PER_FOLDER = 200

@@ -13,24 +13,28 @@ EMPTY = Problem(
     "cache.empty",
     severity=Severity.FAIL,
     why="The hub caches what its clients read while it is online. With nothing cached, nothing starts offline.",
+    confirm="node",
 )
 MIXED_LAYOUT = Problem(
     "cache.mixed-layout",
     severity=Severity.FAIL,
     why="One second-level folder without a dot in its name puts the whole hub in its legacy layout at the next start. "
     "It then ignores every resource.version.group folder, and nothing is migrated.",
+    confirm="node",
 )
 BACKUP_CLASH = Problem(
     "cache.backup-stops-hub",
     severity=Severity.FAIL,
     why="At start the hub moves each tmp_NAME over NAME, and exits when one is a file and the other a folder.",
     signatures=[r"could not recover local storage"],
+    confirm="node",
 )
 BACKUP_LEFT = Problem(
     "cache.backup-left",
     severity=Severity.WARN,
     why="tmp_NAME is the old copy from a write that was interrupted. At its next start the hub puts it back in the "
     "place of NAME, however much newer that is.",
+    confirm="node",
 )
 
 

@@ -24,34 +24,43 @@ UNPARSABLE = Problem(
     why="The hub rewrites its RESTMapper in place, so a power cut can leave half a file. It reads the file only at "
     "start, and exits when that is not a JSON object of strings. Online or not, the kubelet then has no API.",
     signatures=[r"initialization of RESTMapper failed"],
+    confirm="node",
 )
 EMPTY = Problem(
     "mapper.empty",
     severity=Severity.WARN,
     why="A hub starts with a missing or empty RESTMapper, but offline it then cannot list any custom resource. "
     "From v1.6.1 on that includes its own NodePools, without which it answers 503 to everyone.",
-    signatures=_NOT_RECOGNIZED,
+    symptoms=[r"GroupVersionResource is not recognized", r'(?P<resource>[\w.-]{1,100}) "" not found'],
+    confirm="node",
 )
 KEY_MISSING = Problem(
     "mapper.key-missing",
     severity=Severity.FAIL,
     why="Offline, a list of a resource that is not built in needs its plural in the RESTMapper, whatever files there "
     "are. A watch stores files but no key, and a singular key that is left keeps the hub from adding the plural.",
-    signatures=_NOT_RECOGNIZED,
+    signatures=[r"GroupVersionResource is not recognized", r'(?P<resource>[\w.-]{1,100}) "" not found'],
+    confirm="node",
 )
 WRONG_PLURAL = Problem(
     "mapper.wrong-plural",
     severity=Severity.WARN,
     why="The hub guesses a kind's plural and never looks at the URL, so offline lists of a resource with an irregular "
     "plural get 404. Gets still work; the cache does not show which of the two a client uses.",
-    signatures=_NOT_RECOGNIZED,
+    symptoms=[r"GroupVersionResource is not recognized", r'(?P<resource>[\w.-]{1,100}) "" not found'],
+    confirm="node",
 )
 METADATA_LIST = Problem(
     "mapper.metadata-list-mislabelled",
     severity=Severity.FAIL,
     why="Before v1.6.0 the hub files a metadata-only list under the kind PartialObjectMetadata in place of the "
     "resource's own. The files are all there, yet offline the list gets 404.",
-    signatures=[*_NOT_RECOGNIZED, r"customresourcedefinitions\.apiextensions\.k8s\.io \\?\"\\?\" not found"],
+    signatures=[
+        r"GroupVersionResource is not recognized",
+        r'customresourcedefinitions\.apiextensions\.k8s\.io "" not found',
+    ],
+    symptoms=[r'(?P<resource>[\w.-]{1,100}) "" not found'],
+    confirm="node",
 )
 
 _SUBJECT = file_subject(MAPPER)

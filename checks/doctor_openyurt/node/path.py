@@ -19,17 +19,20 @@ NOT_INSTALLED = Problem(
     "hub.not-installed",
     severity=Severity.FAIL,
     why="A cache is of no use unless something starts the hub at boot: a static pod, or from v1.7 a systemd service.",
+    confirm="node",
 )
 NOT_CACHING = Problem(
     "hub.not-in-edge-mode",
     severity=Severity.FAIL,
     why="Only a hub in edge mode keeps a cache. In cloud or local mode it has nothing to serve offline.",
+    confirm="node",
 )
 BYPASSED = Problem(
     "hub.bypassed",
     severity=Severity.FAIL,
     why="The hub caches only what passes through it. A kubelet that dials the API server itself has nothing to fall "
     "back on, however full an old cache looks.",
+    confirm="node",
 )
 
 

@@ -38,6 +38,7 @@ OBJECT_MISSING = Problem(
     "cache.pod-reference-missing",
     severity=Severity.FAIL,
     why="A kubelet that restarts offline has to mount each volume and fill each variable again, from the cache alone.",
+    confirm="node",
 )
 WIPE = Problem(
     "cache.optional-reference-wipes",
@@ -45,11 +46,13 @@ WIPE = Problem(
     why="The kubelet lists each ConfigMap and Secret by name. When such a list comes back empty, the hub takes it for "
     "the whole namespace and erases all the others that it has cached there, kube-root-ca.crt included. This happens "
     "online, and they are not fetched again until the kubelet restarts.",
+    confirm="node",
 )
 STAYS_DOWN = Problem(
     "node.pod-stays-down",
     severity=Severity.FAIL,
     why="After a restart with no link, the kubelet starts a pod only if the hub can serve it and all that it uses.",
+    confirm="node",
 )
 
 VERDICT, WANT = "Verdict", "For want of"
