@@ -122,8 +122,10 @@ class StoredLogins:
                 if not (token := page.metadata.continue_token) or token == query.get("continue"):
                     return secrets
                 query["continue"] = token
-        except Unavailable:
+        except Unavailable as error:
             # An account may be allowed to get these Secrets but not to list them.
+            if error.failure.kind is not FailureKind.FORBIDDEN:
+                raise
             return secrets
 
 

@@ -15,6 +15,7 @@ from doctor_karmada.members.vantage import controller_log
 INCOMPLETE = Problem(
     "member.apis-incomplete",
     severity=Severity.WARN,
+    settles=True,
     why="Karmada lists a member's APIs by discovery. Those that do not answer drop out of status.apiEnablements, and "
     "the scheduler passes the member over for them. Karmada 1.2 loses the whole list, and 1.1 Ready too.",
     symptoms=[r"might collect partial APIEnablements", r"collected empty APIEnablements"],
@@ -23,6 +24,7 @@ INCOMPLETE = Problem(
 UNAVAILABLE = Problem(
     "member.apiservice-unavailable",
     severity=Severity.WARN,
+    settles=True,
     why="One APIService without a working server makes the member's discovery partial, and hangs its namespaces in "
     "deletion. Karmada's condition does not say which it is.",
     signatures=[

@@ -34,6 +34,7 @@ from doctor_karmada.members.vantage import Sign, sign_in
 SILENT = Problem(
     "member.agent-silent",
     severity=Severity.FAIL,
+    settles=True,
     why="A Pull member's agent renews a Lease in Karmada every 10 seconds. A dead agent and a cut network look the "
     "same from Karmada: the Lease ages, Ready turns Unknown, and no work is fetched.",
     signatures=[r"Cluster status controller (?:stopped posting|never posted) cluster status"],

@@ -45,6 +45,7 @@ JOINED_TWICE = Problem(
 STUCK_DELETING = Problem(
     "member.stuck-deleting",
     severity=Severity.WARN,
+    settles=True,
     why="A Cluster goes once its namespace karmada-es-NAME has gone, no binding names it, and its finalizers are "
     "removed. Until then the name cannot join again.",
     signatures=[r"Requeuing operation until execution space deleted", r"still waiting to be removed from all bindings"],

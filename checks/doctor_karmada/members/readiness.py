@@ -12,6 +12,7 @@ from doctor_karmada.members.vantage import CONTROLLER, in_controller_log
 NOT_READY = Problem(
     "member.not-ready",
     severity=Severity.FAIL,
+    settles=True,
     why='Nothing is scheduled to a member that is not Ready, applied in it or searched. "cluster is not reachable" '
     "stands for any error from its /readyz: a rejected token and a wrong CA as much as a closed port.",
     signatures=[r"cluster is not reachable", r"ClusterNotReachable"],

@@ -1,8 +1,9 @@
 """The two Secrets in which Karmada keeps its logins to a member."""
 
+import re
 from dataclasses import dataclass
 
-from doctor import MAIN, Certificate, Evidence, Severity, derived
+from doctor import MAIN, Certificate, Evidence, FailureKind, Severity, Unavailable, derived
 from doctor.kube.types import Secret
 from doctor_karmada.clusters import Cluster, SecretReference
 from doctor_karmada.search.registries import registries_of
@@ -10,6 +11,7 @@ from doctor_karmada.search.registries import registries_of
 NAMESPACE = "karmada-cluster"
 TOKEN, CA_BUNDLE = "token", "caBundle"
 SECRET_REF, IMPERSONATOR_REF = "secretRef", "impersonatorSecretRef"
+_ACCOUNT = re.compile(r"system:serviceaccount:([a-z0-9][a-z0-9-]*):([a-z0-9][a-z0-9.-]*)")
 
 
 @dataclass(eq=False)
@@ -41,10 +43,8 @@ class Login:
     def account(self) -> tuple[str, str] | None:
         """The namespace and name of the ServiceAccount that the token claims to be."""
         content = self.secret and self.secret.described.get(TOKEN)
-        match (content.token.subject if content and content.token else "").split(":"):
-            case ["system", "serviceaccount", namespace, name] if namespace and name:
-                return namespace, name
-        return None
+        named = _ACCOUNT.fullmatch(content.token.subject) if content and content.token else None
+        return (named[1], named[2]) if named else None
 
     @property
     def authorities(self) -> tuple[Certificate, ...]:
@@ -71,7 +71,11 @@ class Login:
 @derived
 async def _list_once(see: Evidence, namespace: str) -> None:
     """Gets are then answered from the list. An account that may not list falls back on them."""
-    await see.optional(see.list(MAIN, Secret, namespace))
+    try:
+        await see.list(MAIN, Secret, namespace)
+    except Unavailable as error:
+        if error.failure.kind not in (FailureKind.FORBIDDEN, FailureKind.NOT_COLLECTED):
+            raise
 
 
 async def read_secret(see: Evidence, reference: SecretReference) -> Secret | None:

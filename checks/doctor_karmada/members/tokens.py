@@ -4,7 +4,20 @@ import asyncio
 from dataclasses import dataclass, field
 from functools import partial
 
-from doctor import HERE, ApiObject, Evidence, Failure, FailureKind, HttpGet, Quote, Resource, Route, User, kube
+from doctor import (
+    HERE,
+    ApiObject,
+    Evidence,
+    Failure,
+    FailureKind,
+    HttpAnswer,
+    HttpGet,
+    Quote,
+    Resource,
+    Route,
+    User,
+    kube,
+)
 from doctor.kube.types import Node, Secret
 from doctor_karmada.members.credential_fixes import role_name
 from doctor_karmada.members.routes import read_inside, stored_route
@@ -77,9 +90,14 @@ async def _send(see: Evidence, route: Route, needed: list[Resource]) -> Trial:
             return Trial(rejected=[quote])
         if answer.status == 403:
             trial.refused[resource] = quote
-        elif answer.status != 200 and resource == Node.resource:
+        elif resource == Node.resource and not _is_list(answer):
             trial.untried = Failure(FailureKind.HTTP, quote.text, route.cluster)
     return trial
+
+
+def _is_list(answer: HttpAnswer) -> bool:
+    """The body of an answer that holds objects is never kept, so any other is not one."""
+    return answer.status == 200 and not answer.body and "json" in answer.content_type
 
 
 async def _inspect(see: Evidence, login: Login, needed: list[Resource], route: Route) -> Trial:

@@ -29,6 +29,7 @@ NO_CREDENTIALS = Problem(
 MEMBER_MISSING = Problem(
     "search.member-missing",
     severity=Severity.FAIL,
+    settles=True,
     why="Each replica of karmada-search watches every selected member for itself. It leaves out one that it is not "
     "watching, and still answers 200.",
     signatures=[r"SingleClusterInformerManager for cluster\((?P<cluster>\S+)\) is nil"],
