@@ -34,6 +34,7 @@ docs: setup
 
 bench: setup
 	$(BIN)/python -m benchmarks.explain_log
+	$(BIN)/python -m benchmarks.many_members
 	$(BIN)/python -m benchmarks.tui_keys
 	fixtures/lab/enter $(BIN)/python -m benchmarks.lab_check
 

@@ -35,7 +35,10 @@ class CauseGraph:
             earlier = self._findings.get(found.id)
             self._findings[found.id] = _merged(earlier, linked) if earlier else linked
         self._by_subject: dict[Subject, list[LinkedFinding]] = {}
+        self._blocking: dict[tuple[str | None, str | None], list[str]] = {}
         for finding in self._findings.values():
+            for outage in finding.blocks:
+                self._blocking.setdefault((outage.cluster, outage.group), []).append(finding.id)
             for subject in {finding.subject, Subject(finding.subject.cluster)}:
                 self._by_subject.setdefault(subject, []).append(finding)
         self._causes: dict[str, list[str]] = {identifier: [] for identifier in self._findings}
@@ -68,9 +71,9 @@ class CauseGraph:
             {
                 ancestor
                 for failure in failures
-                for finding in self._findings.values()
-                if any(o.cluster == failure.cluster and o.group in (None, failure.group) for o in finding.blocks)
-                for ancestor in self._ancestry(finding.id)
+                for group in {None, failure.group}
+                for identifier in self._blocking.get((failure.cluster, group), ())
+                for ancestor in self._ancestry(identifier)
                 if not self._causes[ancestor]
             }
         )
