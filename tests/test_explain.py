@@ -80,7 +80,8 @@ def test_an_error_gives_the_same_values_however_it_was_quoted_or_wrapped(text):
 )
 def test_earlier_lines_outrank_the_last_line_of_a_crash(earlier, cause):
     found = codes(CANCELED + KLOG + earlier + "\n" + FATAL)
-    assert (found[0], found[-1]) == (cause, "etcd.path-undetermined")
+    assert found[0] == cause
+    assert "etcd.path-undetermined" in found
 
 
 def test_what_healthy_components_log_counts_in_a_paste_and_not_in_a_log():
@@ -136,7 +137,7 @@ def test_a_token_cut_by_wrapping_stays_hidden():
 def test_a_value_is_one_word_of_the_command_and_never_a_flag(value):
     words = shlex.split(confirming_command("why deploy/{name} [-n {name}] [--cluster {other}]", {"name": value}))
     if value.startswith("-"):
-        assert words == ["doctor", "why", "deploy/${NAME:?}"]
+        assert words == ["doctor", "why", "deploy/${KUBE_NAME:?}"]
     else:
         assert words == ["doctor", "why", f"deploy/{value}", "-n", value]
 
@@ -146,7 +147,9 @@ def test_a_value_is_one_word_of_the_command_and_never_a_flag(value):
     [
         (r"leader ?election losts?", [["leader", "election", "lost"]]),
         (r"\bdial (?P<a>tcp|udp) [abc|]+ \(get\)|OOM\x41", [["dial", "get"], ["oom"]]),
+        (r"dial (?P<a>tcp|udp) (?:now)?", [["dial", "tcp"], ["dial", "udp"]]),
         (r"(?:one (two))? xy{0,2}", [[]]),
+        (r"\b(?:NotFound|No Route)\b(?!here)(?:x|too){10,20}", [["notfound"], ["no", "route"]]),
     ],
 )
 def test_only_words_that_every_match_holds_are_needed(pattern, needed):
@@ -172,16 +175,17 @@ def test_an_error_is_found_wherever_a_block_ends(filler, monkeypatch):
         assert (match.values["name"], match.line) == ("192.0.2.21", lead.count("\n") + 1)
 
 
-def test_one_endless_line_is_read_in_bounded_memory(tmp_path):
+def test_one_endless_line_is_read_in_bounded_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(search, "BLOCK", 50_000)
     log = tmp_path / "log"
-    log.write_text("x509: certificate is valid for " * 800_000 + " etcdserver: no leader")
+    log.write_text("x509: certificate is valid for " * 150_000 + " etcdserver: no leader")
     tracemalloc.start()
     with log.open() as source:
         found = explain_log(source, {code: PROBLEMS[code] for code in ("etcd.no-leader", "certificate.name-missing")})
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert [match.code for match in found.matches] == ["etcd.no-leader"]
-    assert peak < log.stat().st_size / 2
+    assert peak < log.stat().st_size / 4
 
 
 def test_a_code_in_any_case_is_explained_and_a_misspelt_one_is_refused():

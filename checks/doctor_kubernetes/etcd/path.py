@@ -50,8 +50,8 @@ NAME_UNKNOWN = Problem(
     severity=Severity.FAIL,
     why="DNS answers that etcd's name does not exist. For a Service that has ready pods, the cluster domain in the "
     "name is not this cluster's.",
-    signatures=[r"lookup (?P<name>[\w.-]*etcd[\w.-]*).{0,60}no such host"],
     confirm="check --host-kubeconfig {host_kubeconfig}",
+    symptoms=[r"lookup (?P<name>[\w.-]*etcd[\w.-]*).{0,60}no such host"],
 )
 HANDSHAKE_FAILS = Problem(
     "etcd.handshake-fails",
@@ -153,7 +153,7 @@ async def etcd_is_reachable(connection: Connection, see: Evidence) -> AsyncItera
     elif cause := await _from_attempts(see, connection, client, attempts):
         yield cause
         yield connection.broken(attempts[-1].quote())
-    elif gave_up and client.program == "kube-apiserver":
+    elif gave_up and not attempts and client.program == "kube-apiserver":
         yield PATH_UNDETERMINED.found(
             client,
             f"{client} cannot reach etcd; path undetermined",
