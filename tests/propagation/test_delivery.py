@@ -2,7 +2,7 @@
 
 import pytest
 
-from doctor import MAIN, HttpAnswer, HttpGet
+from doctor import MAIN, Failure, FailureKind, HttpAnswer, HttpGet, ListObjects, Route
 from doctor.kube.types import Deployment, Pod, Secret
 from doctor_karmada.members.routes import LOGIN_PATH
 from doctor_karmada.propagation.interpreters import Customization
@@ -202,3 +202,22 @@ def test_a_work_that_outlives_its_template_waits_for_its_dead_member(world):
         work["metadata"] |= {"finalizers": ["karmada.io/execution-controller"], "deletionTimestamp": world.ago(300)}
     world.member("member1", ready="False")
     world.fault("deletion-stuck", "from member1, which is not Ready", "left behind")
+
+
+def test_a_binding_is_judged_even_when_its_template_may_not_be_read(world):
+    world.propagate(kind=Secret, body={})
+    world.refuse("Karmada will not manage this resource")
+    world.answer(ListObjects(Route(MAIN), Secret.resource, metadata_only=True), Failure(FailureKind.FORBIDDEN, "no"))
+    report = world.check()
+    assert ([finding.code for finding in report.findings], report.complete) == (["propagation.conflict"], False)
+
+
+def test_the_error_that_a_restart_leaves_on_a_work_counts_only_while_the_member_is_behind(world):
+    world.propagate()
+    world.refuse("the informer of cluster(member1) has not been initialized")
+    with world.edit(MAIN, Work, "api-") as work:
+        work["status"]["manifestStatuses"] = [{"status": {"resourceTemplateGeneration": 2}}]
+    for generation, judge in (2, world.assert_quiet), (3, lambda: world.fault("not-applied")):
+        with world.edit(MAIN, Deployment, "api") as template:
+            template["metadata"]["generation"] = generation
+        judge()

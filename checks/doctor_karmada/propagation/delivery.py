@@ -15,6 +15,7 @@ from doctor_karmada.propagation.controllers import MANAGER, WEBHOOK
 from doctor_karmada.propagation.objects import Binding, Work
 from doctor_karmada.propagation.obstacles import API_MISSING
 from doctor_karmada.propagation.remedies import api_cause, in_member, install_api
+from doctor_karmada.propagation.scope import dig
 from doctor_karmada.propagation.workload import Fault, Step, Workload
 
 SUSPENDED = Problem(
@@ -94,6 +95,8 @@ async def faults(workload: Workload, members: list[Cluster]) -> AsyncIterator[Fa
             held.append(name)
         elif is_applied:
             workload.note(Step.WORK, "applied", name)
+        elif await _is_leftover(workload, name, message):
+            workload.note(Step.WORK, "applied; its error is from a controller's restart", name)
         elif message:
             errors[_problem(message).code][name] = message
         elif work := workload.works.get(name):
@@ -160,10 +163,26 @@ async def _unwritten(workload: Workload, members: list[str]) -> Fault:
     )
 
 
-async def _failing_since(workload: Workload, member: str) -> datetime | None:
+async def _whole_work(workload: Workload, member: str) -> Work | None:
     work = workload.works.get(member)
     if work and not work.status and workload.scope.may_examine(workload):
-        work = await workload.see.optional(workload.see.get(MAIN, Work, work.name, work.namespace))
+        return await workload.see.optional(workload.see.get(MAIN, Work, work.name, work.namespace))
+    return work
+
+
+async def _is_leftover(workload: Workload, member: str, message: str) -> bool:
+    """A controller that starts fails each Work until its caches fill, and may not look again for a long while."""
+    if "has not been initialized" not in message and "has not been synced" not in message:
+        return False
+    work, template = await _whole_work(workload, member), workload.template
+    if not (work and work.status and template):
+        return False
+    runs = [dig(item.status, "resourceTemplateGeneration") for item in work.status.manifest_statuses]
+    return bool(runs) and all(not isinstance(number, int) or number >= template.generation for number in runs)
+
+
+async def _failing_since(workload: Workload, member: str) -> datetime | None:
+    work = await _whole_work(workload, member)
     if work and work.status and (applied := work.status.condition("Applied")):
         return applied.last_transition_time if applied.status != "True" else workload.scope.now
     return workload.applied_at

@@ -255,9 +255,17 @@ class ClusterResourceBinding(Binding):
     resource = Resource("work.karmada.io", "v1alpha2", "clusterresourcebindings", "ClusterResourceBinding")
 
 
+class ManifestStatus(Fields):
+    status: dict[str, Any] | None = None
+
+
+class WorkStatus(Conditions):
+    manifest_statuses: list[ManifestStatus] = []
+
+
 class Work(ApiObject):
     resource = Resource("work.karmada.io", "v1alpha1", "works", "Work")
-    status: Conditions | None = None
+    status: WorkStatus | None = None
 
     @property
     def member(self) -> str:

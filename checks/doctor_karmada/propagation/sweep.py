@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Iterator
 from doctor import HOST, MAIN, Evidence, Finding, Metadata, Resource, Subject, Unavailable, check, kube
 from doctor_karmada.install import karmada_api
 from doctor_karmada.propagation import journey, misplaced
-from doctor_karmada.propagation.kinds import Kind, meant_kind, served_kind
+from doctor_karmada.propagation.kinds import meant_kind, served_kind
 from doctor_karmada.propagation.matching import Policies, Selection, match
 from doctor_karmada.propagation.objects import (
     Binding,
@@ -55,26 +55,33 @@ def _group(api_version: str) -> str:
     return api_version.rpartition("/")[0]
 
 
-async def _kinds(scope: Scope, bindings: dict[Key, Binding]) -> list[Kind]:
-    """Those that are bound or selected, and those that an unused selector may have meant."""
-    named = {(_group(b.spec.resource.api_version), b.spec.resource.kind) for b in bindings.values()}
-    selections = scope.policies.selections
+async def _templates(scope: Scope, bindings: dict[Key, Binding]) -> dict[Resource, list[Template] | None]:
+    """Of the kinds that are bound or selected, and those that an unused selector may have meant. None if unreadable."""
+    see, selections = scope.see, scope.policies.selections
+    needed = {(_group(binding.spec.resource.api_version), binding.spec.resource.kind) for binding in bindings.values()}
+    needed |= {(_group(selection.selector.api_version), selection.selector.kind) for selection in selections}
     if scope.namespace:
         # A policy in the wrong namespace names its kind there.
-        elsewhere = await scope.see.optional(list_all(scope.see, PropagationPolicy))
-        selections = selections + Policies(elsewhere or ()).selections
+        selections = selections + Policies(await see.optional(list_all(see, PropagationPolicy)) or ()).selections
+    guessed = set()
     for selection in selections:
         selector, group = selection.selector, _group(selection.selector.api_version)
-        named.add((group, selector.kind))
+        guessed.add((group, selector.kind))
         if selector.name and (selection.namespace, binding_name(selector.kind, selector.name)) not in bindings:
-            named |= {
-                (group, kind)
-                for own, kinds in _EASILY_CONFUSED
-                if own == group and selector.kind in kinds
-                for kind in kinds
-            }
-    kinds = await asyncio.gather(*(scope.see.or_gap(meant_kind(scope.see, *name)) for name in sorted(named)))
-    return [kind for kind in dict.fromkeys(kinds) if kind and (kind.is_namespaced or not scope.namespace)]
+            alike = (kinds for own, kinds in _EASILY_CONFUSED if own == group and selector.kind in kinds)
+            guessed |= {(group, kind) for kind in next(alike, ())}
+    found: dict[Resource, list[Template] | None] = {}
+
+    async def read(name: tuple[str, str]) -> None:
+        kind = await meant_kind(see, *name)
+        if kind and (kind.is_namespaced or not scope.namespace):
+            found.setdefault(kind.resource, None)
+            found[kind.resource] = await list_all(see, Template, scope.namespace, kind.resource)
+
+    await asyncio.gather(
+        *((see.or_gap if name in needed else see.optional)(read(name)) for name in sorted(needed | guessed))
+    )
+    return {kind: found[kind] for kind in sorted(found, key=str)}
 
 
 async def _workloads(scope: Scope) -> tuple[list[Workload], set[Selection]]:
@@ -83,10 +90,8 @@ async def _workloads(scope: Scope) -> tuple[list[Workload], set[Selection]]:
     listed: list[Binding] = [*await list_all(see, ResourceBinding, namespace)]
     listed += [] if namespace else await list_all(see, ClusterResourceBinding)
     bindings = {(binding.namespace, binding.name): binding for binding in listed}
-    kinds = await _kinds(scope, bindings)
     listed_works, templates = await asyncio.gather(
-        see.or_gap(list_all(see, Work, resource=Work.resource)),
-        asyncio.gather(*(see.or_gap(list_all(see, Template, namespace, kind.resource)) for kind in kinds)),
+        see.or_gap(list_all(see, Work, resource=Work.resource)), _templates(scope, bindings)
     )
     works: dict[Key, dict[str, Work]] = defaultdict(dict)
     for work in listed_works or ():
@@ -105,16 +110,19 @@ async def _workloads(scope: Scope) -> tuple[list[Workload], set[Selection]]:
         return Workload(scope, kind, subject, template, bindings.pop(key, None), works.pop(key, {}))
 
     found, busy = [], set()
-    complete: dict[tuple[str, str], Resource] = {}
-    for kind, items in zip(kinds, templates, strict=True):
-        complete |= {} if items is None else {(kind.resource.group, kind.resource.kind): kind.resource}
+    for kind, items in templates.items():
         for item in items or ():
-            found.append(workload(kind.resource, item.namespace, item.name, item.metadata))
-            busy.update(scope.policies.selecting(kind.resource, item.metadata))
+            found.append(workload(kind, item.namespace, item.name, item.metadata))
+            busy.update(scope.policies.selecting(kind, item.metadata))
+    kinds = {(kind.group, kind.kind): kind for kind in templates}
     for binding in list(bindings.values()):
         bound = binding.spec.resource
-        if resource := complete.get((_group(bound.api_version), bound.kind)):
-            found.append(workload(resource, bound.namespace, bound.name, None))
+        if resource := kinds.get((_group(bound.api_version), bound.kind)):
+            # A template that may not be read is not gone, and its binding carries the same claim.
+            stand_in = Metadata(name=bound.name, namespace=bound.namespace, annotations=binding.metadata.annotations)
+            found.append(
+                workload(resource, bound.namespace, bound.name, stand_in if templates[resource] is None else None)
+            )
     return [*found, *_left_behind(scope, works)], busy
 
 
