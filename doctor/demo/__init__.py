@@ -13,7 +13,7 @@ class Case:
     name: str
     symptom: str
     recording: str
-    """The name of the lab's scenario."""
+    """The name of the lab's scenario. The edge node's is `doctor node --record` on a cache in fixtures/yurthub."""
     command: str | None = None
     only: tuple[str, ...] = ()
 
@@ -29,4 +29,14 @@ CASES = [
     Case("etcd", "Karmada's pods crash-loop", "etcd-not-running"),
     Case("certificate", "x509: certificate is valid for other addresses", "certificate-name-missing"),
     Case("kubeconfig", 'kubectl has no resource type "clusters"', "karmada-host-kubeconfig-given"),
+    Case("search", "Search answers 200 and leaves a member out", "search-member-has-no-credentials"),
+    Case("client-go", "A client-go program gets a malformed HTTP response", "proxy-url-is-karmada"),
+    Case(
+        "access",
+        "A ServiceAccount gets 403 through the cluster proxy",
+        "access-impersonation-refused",
+        command="access",
+        only=("kubernetes.endpoint-*",),
+    ),
+    Case("edge", "An edge node's CNI will fail offline", "edge-node-v1.4.0", only=("openyurt.node-*",)),
 ]

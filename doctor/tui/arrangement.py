@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from doctor.model.finding import Severity
 from doctor.model.view import Cell
 from doctor.tui.pages.checks import GRAVEST_FIRST
 from doctor.tui.pages.page import Item, Page
@@ -25,7 +26,8 @@ class Arrangement:
     index: int = 0
 
     def is_open(self, page: Page, item: Item) -> bool:
-        is_only_cause = not any(other.finding for other in page.items[1:2]) and item is page.items[0]
+        second = next((other.finding for other in page.items[1:2]), None)
+        is_only_cause = item is page.items[0] and (not second or second.severity is Severity.INFO)
         return bool(self.filter) or self.opened.get(item.key, is_only_cause)
 
     def ordered(self, page: Page) -> list[Item]:

@@ -79,7 +79,10 @@ class Rows(ScrollView, can_focus=True):
     def on_resize(self) -> None:
         room = self.size.width - 3
         columns = self.page.narrow if room < _NARROW else None
-        self._widths = [room] if self.page.is_tree else fitted(self.page.widths[:columns], room)
+        widths = [room] if self.page.is_tree else fitted(self.page.widths[:columns], room)
+        if widths != self._widths:
+            self._widths = widths
+            self._drawn.clear()
         self._reveal_cursor()
 
     def action_move(self, lines: int) -> None:

@@ -182,9 +182,9 @@ class Runs(Vertical):
         state = ["watching"] * self.is_watching
         if board and board.report.recording:
             left = Text.assemble((" RECORDING ", "bold reverse"), " ", left)
-            state.append(clean(board.report.recording.removesuffix(".tar.gz")[:30]))
+            state.append(clean(shorten(board.report.recording.removesuffix(".tar.gz"), 34)))
         elif board:
-            state.insert(0, clean(" + ".join(target.context[:20] for target in board.report.targets[:2])))
+            state.insert(0, clean(" + ".join(shorten(target.context, 24) for target in board.report.targets[:2])))
         if self.diagnosis:
             state.append(f"checking {self._progress}")
         elif report and not report.recording:

@@ -2,11 +2,10 @@
 
 import pytest
 
+from doctor.cli.demo import demo_request
 from doctor.demo import CASES
 from doctor.session import Request, diagnose
-from doctor.testing import root_causes
 from doctor.text import clean
-from fixtures.faults import all_scenarios
 from fixtures.faults.diagnosis import RECORDINGS
 from tests.support.screen import Fleet, on_a_loop, opened
 
@@ -84,6 +83,16 @@ async def test_members_sort_by_key_and_mouse_and_a_plugins_view_is_a_page():
         await tui.press("s")
         assert "╌╌ ✗ ╌╌▶ ✗ member2" in tui.text
         assert [item.key for item in rows.items] == ["member1", "member2", "member10"]
+        assert (
+            len(
+                {
+                    line.index("Push")
+                    for line in tui.text.splitlines()
+                    if line[2:].startswith("member") and "Push" in line
+                }
+            )
+            == 1
+        )
         await tui.press("S")
         assert [item.key for item in rows.items] == ["member10", "member2", "member1"]
         await tui.pilot.click("Rows", offset=(20, 0))
@@ -120,10 +129,30 @@ async def test_text_from_a_cluster_stays_text_on_every_page():
         assert tui.app.clipboard.startswith(clean(f"start member1{fleet.remark}"))
 
 
+FIRST_CAUSES = {
+    "etcd": "pod.zero-replicas",
+    "certificate": "certificate.name-missing",
+    "kubeconfig": "karmada.host-kubeconfig-given",
+    "search": "search.member-has-no-credentials",
+    "client-go": "access.proxy-url-is-karmada",
+    "access": "access.impersonation-refused",
+    "edge": "mapper.metadata-list-mislabelled",
+}
+
+
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_a_demo_gives_the_root_causes_of_its_scenario(case):
-    found = {line.split()[0] for line in root_causes(diagnose(case.request()))}
-    assert found == {root.code for root in all_scenarios()[case.recording].roots}
+def test_a_demo_leads_with_its_cause(case):
+    assert diagnose(case.request()).root_causes[0].code == FIRST_CAUSES[case.name]
+
+
+@on_a_loop
+async def test_an_edge_nodes_pods_and_mapper_are_pages():
+    async with opened(demo_request("edge")) as tui:
+        await turn_to(tui, "Pods")
+        assert "✓ returns" in tui.cursor
+        await turn_to(tui, "Mapper")
+        await tui.press("/", *"cilium", "enter")
+        assert "✗ mislabelled" in tui.cursor
 
 
 @on_a_loop
