@@ -21,6 +21,7 @@ T = TypeVar("T")
 Contents = Mapping[str, bytes]
 
 _OBJECT_QUESTIONS: dict[str, type[GetObject | ListObjects]] = {"GetObject": GetObject, "ListObjects": ListObjects}
+_MARK = f'"{layout.FORMAT}"'.encode()
 _YEARS = range(2000, 3000)
 
 
@@ -34,7 +35,7 @@ def _decode(files: Contents, name: str, shape: type[T]) -> T:
 
 
 def _manifest(files: Contents) -> layout.Manifest:
-    if layout.MANIFEST in files and layout.FORMAT.encode() not in files[layout.MANIFEST]:
+    if layout.MANIFEST in files and _MARK not in files[layout.MANIFEST]:
         raise BadInput(f"not a fleet-doctor bundle: its {layout.MANIFEST} is of another format, or not in UTF-8")
     header = _decode(files, layout.MANIFEST, layout.Header)
     if header.format != layout.FORMAT or header.version < 1:
@@ -157,7 +158,7 @@ def read_evidence(path: Path, safe_paths: Mapping[str, list[str]]) -> Recording:
     """A bundle, or else saved kubectl output, which is redacted like a live answer."""
     with naming(path):
         files, label = read_files(path), path.resolve().name
-        if len(files.contents) > 1 and files.contents.keys() & {layout.MANIFEST, layout.ANSWERS, layout.CHECKSUMS}:
+        if layout.ANSWERS in files.contents or _MARK in files.contents.get(layout.MANIFEST, b""):
             return recording_in(files.contents, label)
         from doctor.bundle.saved.importer import import_saved
 

@@ -124,7 +124,7 @@ class Evidence:
 
     def kubectl(self, cluster: str, *arguments: str) -> Shell:
         """A kubectl command for that cluster. A kubeconfig that was not given is a named variable."""
-        if (target := self.targets.get(cluster)) is None:
+        if (target := self.targets.get(cluster)) is None or target.saved_groups:
             name = "".join(char if char.isascii() and char.isalnum() else "_" for char in cluster).upper()
             prefix = "CLUSTER_" if name[:1].isdigit() else ""
             return command("kubectl", "--kubeconfig", variable(f"{prefix}{name}_KUBECONFIG"), *arguments)

@@ -78,6 +78,8 @@ def test_objects_give_the_same_cause_however_they_were_saved(stopped, tmp_path, 
     report = replay(tmp_path / "saved.txt")
     assert (root_causes(report), report.complete) == (STOPPED, False)
     assert "saved kubectl output" in report.recording
+    # Nothing says that the current context is the cluster that was saved.
+    assert report.root_causes[0].fix.commands[0].startswith('kubectl --kubeconfig "${MAIN_KUBECONFIG:?}"')
 
 
 def test_a_fault_between_karmada_and_its_host_is_found_in_their_two_folders(host, tmp_path):
@@ -110,7 +112,7 @@ def test_a_pod_is_missing_from_a_dump_but_only_unsaved_in_a_list(host, tmp_path)
     assert root_causes(replay(save(tmp_path / "dump", dump))) == cause
     archive = {f"dump/{name}": json.dumps(content).encode() for name, content in dump.items()}
     assert root_causes(replay(pack(tmp_path / "dump.tgz", archive))) == cause
-    assert root_causes(replay(save(tmp_path / "list", {"all.json": listed(items)}))) == []
+    assert root_causes(replay(save(tmp_path / "list", {"manifest.json": listed(items)}))) == []
     del dump["karmada-system/pods.json"]
     assert root_causes(replay(save(tmp_path / "aborted", dump))) == []
 

@@ -54,6 +54,7 @@ async def member_named(see: Evidence, name: str) -> Cluster:
     """Raises BadInput, which ends the run with status 2, when Karmada has no such member."""
     known = await fleet(see)
     if name not in known:
+        await see.require_whole(MAIN, Cluster)
         hint = f"did you mean {listing(near)}?" if (near := nearest(name, known)) else f"it has {listing(known)}"
         raise BadInput(f"Karmada has no member {name!r}; {hint}")
     return known[name]

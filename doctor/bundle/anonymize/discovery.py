@@ -100,7 +100,7 @@ class Discovery:
 
     def _parts_of_host(self, host: str) -> Iterator[str]:
         """The name and its parent domains, so that a wildcard still matches. Service names stay as their objects do."""
-        host = host.lower().strip("*.")
+        host = host[-253:].lower().strip("*.")
         if service := re.search(r"\.(?:svc|pod)(?:\.|$)", host):
             host = host[service.end() :]
         elif host in self._in_cluster or ("." in host and host.rpartition(".")[2] in self._namespaces):
