@@ -1,5 +1,6 @@
 """What the user pointed the doctor at, without the credentials."""
 
+from datetime import datetime
 from enum import StrEnum
 from urllib.parse import urlsplit
 
@@ -80,6 +81,7 @@ class Target(Struct, frozen=True, kw_only=True, omit_defaults=True):
     defects: tuple[Defect, ...] = ()
     saved_groups: tuple[str, ...] = ()
     """The API groups of the saved kubectl output that stands for this cluster. Such a target has no kubeconfig."""
+    saved_at: datetime | None = None
 
     @property
     def address(self) -> Address | None:

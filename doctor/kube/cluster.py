@@ -64,5 +64,7 @@ async def is_karmada(see: Evidence, cluster: str) -> bool:
 
 async def cluster_time(see: Evidence, cluster: str) -> datetime:
     """The run's moment by the cluster's clock, which wrote the timestamps that are compared with it."""
+    if (target := see.targets.get(cluster)) and target.saved_at:
+        return target.saved_at
     answer = await see.optional(see.http(cluster, "/apis"))
     return see.now + timedelta(seconds=(answer and answer.clock_offset) or 0)

@@ -143,6 +143,23 @@ def test_a_copied_file_is_judged_at_the_time_of_its_objects(stopped, tmp_path):
     assert replay(path).observed_at.year == 2020
 
 
+def stale_leases(path):
+    return [finding.subject.name for finding in replay(path).findings if "lease-stale" in finding.code]
+
+
+def test_leases_are_not_stale_because_another_file_was_saved_later(tmp_path):
+    karmada, host = (objects_of(RECORDINGS / "healthy.tar.gz", cluster) for cluster in (MAIN, HOST))
+    later = {"apiVersion": "v1", "kind": "Namespace"}
+    later["metadata"] = {"name": "later", "creationTimestamp": "2099-01-01T00:00:00Z"}
+    save(tmp_path, {"karmada/a.json": listed([*karmada, later]), "host/a.json": listed([*host, later])})
+    assert stale_leases(tmp_path) == []
+
+    [lease] = [item for item in karmada if (item["kind"], item["metadata"]["name"]) == ("Lease", "karmada-scheduler")]
+    lease["spec"]["renewTime"] = "2026-01-01T00:00:00.000000Z"
+    save(tmp_path, {"karmada/a.json": listed(karmada)})
+    assert stale_leases(tmp_path) == ["karmada-scheduler"]
+
+
 def test_a_link_in_a_folder_is_not_followed(stopped, tmp_path):
     save(tmp_path, {"private.json": listed(stopped), "dump/notes.txt": "hello", "dump/more.txt": ""})
     (tmp_path / "dump/link.json").symlink_to(tmp_path / "private.json")

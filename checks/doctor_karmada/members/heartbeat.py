@@ -95,6 +95,7 @@ async def agent_renews_its_lease(member: Cluster, see: Evidence) -> AsyncIterato
     if lease and renewed:
         evidence, since = [lease.quote("spec.renewTime", timestamp(renewed))], f" for {duration(now - renewed)}"
     else:
+        await see.require_whole(MAIN, Lease, NAMESPACE)
         evidence, since = [Quote(f"Lease {NAMESPACE}/{member.name}", MAIN, "was never renewed")], ""
     try:
         agent = await find_agent(see, member)

@@ -1,14 +1,14 @@
 """Makes a recording of saved objects. What they lack is not collected, never missing from the cluster."""
 
-import re
-from collections.abc import Iterator, Mapping
-from contextlib import nullcontext, suppress
-from datetime import UTC, datetime, timedelta
+from collections.abc import Mapping
+from contextlib import nullcontext
+from datetime import UTC, datetime
 
 import msgspec
 from msgspec import Raw
 
 from doctor.bundle.files import Files, naming
+from doctor.bundle.saved.clock import moment_of_saving
 from doctor.bundle.saved.contents import Contents, Json
 from doctor.bundle.saved.documents import Log
 from doctor.evidence.describe import Describer
@@ -18,16 +18,13 @@ from doctor.evidence.recording import Collection, Recording
 from doctor.evidence.redact import Redactor
 from doctor.evidence.scrub import Scrubber
 from doctor.evidence.target import Target
-from doctor.kube.cluster import IN_FLIGHT, KARMADA_OBJECT_GROUPS
-from doctor.kube.types import DaemonSet, Deployment, Lease, Node, Pod, Secret, StatefulSet
+from doctor.kube.cluster import KARMADA_OBJECT_GROUPS
+from doctor.kube.types import DaemonSet, Deployment, Node, Pod, Secret, StatefulSet
 from doctor.live.objects import log_tail, redacted_object
 from doctor.model.errors import BadInput
 from doctor.model.subject import HOST, MAIN
 
 _FOLDERS = {"karmada": MAIN, "host": HOST}
-_PAST_MOMENT = re.compile(
-    rb'"(?:creationTimestamp|last\w+Time|lastTimestamp|eventTime|renewTime|startedAt|finishedAt)":"(2[^"]+Z)"'
-)
 
 
 def _by_cluster(files: Files) -> dict[str, Contents]:
@@ -79,41 +76,23 @@ def _log_outcome(log: Log, scrub: Scrubber) -> str | Failure:
     return scrub(log_tail(log.text))
 
 
-def _moments(recording: Recording) -> Iterator[datetime]:
-    for objects in recording.objects.values():
-        for stamp in {stamp for item in objects.values() for stamp in _PAST_MOMENT.findall(item)}:
-            with suppress(ValueError):
-                yield datetime.fromisoformat(stamp.decode())
-
-
-def _moment_of_saving(recording: Recording, modified: float) -> datetime:
-    """No output has a timestamp, and a file's own may be that of a copy. So it counts only near the newest object."""
-    saved = datetime.fromtimestamp(min(max(modified, 0), datetime.now(UTC).timestamp()), UTC)
-    newest = max(_moments(recording), default=saved)
-    # A later time would make a live Lease look stale; with none, the newest change must not stay in flight for ever.
-    has_leases = any(collection.resource == Lease.resource for collection in recording.objects)
-    latest = newest if has_leases else newest + IN_FLIGHT + timedelta(seconds=1)
-    return (saved if newest <= saved <= latest else latest).replace(microsecond=0)
-
-
 def import_saved(files: Files, label: str, safe_paths: Mapping[str, list[str]]) -> Recording:
     clusters, scrub = _by_cluster(files), Scrubber()
     describe = Describer(scrub)
     redact = Redactor(scrub, describe, safe_paths)
-    targets = {
-        cluster: Target(cluster=cluster, saved_groups=tuple(sorted({resource.group for resource in contents.objects})))
-        for cluster, contents in clusters.items()
-    }
     note = "saved kubectl output"
     flaws = ["saved output holds no probe and only some objects; the rest was not collected"]
-    recording = Recording(datetime.now(UTC), targets, label=f"{label} ({note})", note=note, flaws=flaws)
+    recording = Recording(datetime.now(UTC), {}, label=f"{label} ({note})", note=note, flaws=flaws)
     collections = [Collection(name, "direct", r) for name, contents in clusters.items() for r in contents.objects]
     # Secrets go first, so that their values are known wherever else they appear.
     for collection in sorted(collections, key=lambda collection: collection.resource != Secret.resource):
         items = clusters[collection.cluster].objects[collection.resource].values()
         recording.add_objects(collection, [_redacted(collection.resource, item, redact) for item in items])
-    recording.observed_at = _moment_of_saving(recording, files.modified)
+    moments = {cluster: moment_of_saving(recording, cluster, files.modified) for cluster in clusters}
+    recording.observed_at = max(moments.values())
     for cluster, contents in clusters.items():
+        groups = tuple(sorted({resource.group for resource in contents.objects}))
+        recording.targets[cluster] = Target(cluster=cluster, saved_groups=groups, saved_at=moments[cluster])
         _note_lists(recording, cluster, contents)
         for log in contents.logs:
             recording.remember(PodLog(Route(cluster), log.namespace, log.pod, log.container), _log_outcome(log, scrub))
