@@ -33,6 +33,7 @@ _KARMADA: Reads = {
     "config.karmada.io": "resourceinterpretercustomizations resourceinterpreterwebhookconfigurations",
     "policy.karmada.io": "clusteroverridepolicies clusterpropagationpolicies clustertaintpolicies overridepolicies "
     "propagationpolicies",
+    "rbac.authorization.k8s.io": "rolebindings roles",
     "search.karmada.io": "resourceregistries",
     "work.karmada.io": "clusterresourcebindings resourcebindings works",
 }

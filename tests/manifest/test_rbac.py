@@ -123,8 +123,8 @@ def test_every_kind_that_a_pack_declares_can_be_read_somewhere():
     load_catalog()
     granted = [(None, rule) for place in Place for _, rule in rules(place, "--with=all")]
     unreadable = {kind.plural for kind in declared() if not allows(granted, "get", kind.group, kind.plural)}
-    # Only `access` reads the first two, and only a node's cache holds the third.
-    assert unreadable == {"roles", "rolebindings", "persistentvolumes"}
+    # It is read only from a node's cache.
+    assert unreadable == {"persistentvolumes"}
 
 
 @pytest.mark.parametrize("place", Place)
