@@ -70,6 +70,9 @@ async def test_one_finding_is_run_again_by_its_own_checks_and_all_once_it_is_fix
         fleet.faults.clear()
         await tui.press("R")
         await tui.until("No fault found. 2 fixed")
+        assert "└ ✓ FIXED The proxy of member1 is slow" in tui.text
+        await tui.press("c")
+        assert tui.app.clipboard == ""
 
 
 @on_a_loop

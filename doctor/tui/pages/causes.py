@@ -1,5 +1,6 @@
 """Root causes with their consequences beneath, then what has gone since the first run."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 
@@ -16,11 +17,12 @@ from doctor.tui.pages.board import Board
 from doctor.tui.pages.details import cause_lines, finding_cell, finding_lines, listed, marked, summaries
 from doctor.tui.pages.page import GAP, Item, Line, Page, plain
 
+_DEEPEST = 20
+
 
 def causes_page(board: Board) -> Page:
     items = [_root(board, entry) for entry in root_entries(board.report)]
-    gone = sorted(board.history.gone.values(), key=lambda gone: (bool(gone.fixed_at), bool(gone.finding.caused_by)))
-    items += [_gone(board, one) for one in gone]
+    items += _gone_items(board)
     if board.is_final:
         items.append(_overview(board))
     return Page(["Cause"], items, empty="Nothing found so far.", is_tree=True)
@@ -59,6 +61,29 @@ def _root(board: Board, entry: Entry) -> Item:
         for finding in below.findings
     ]
     return root
+
+
+def _gone_items(board: Board) -> list[Item]:
+    """Those that may still be there, then the latest fixed. What went with its cause is folded beneath it."""
+    gone = board.history.gone
+    order = sorted(gone.values(), key=lambda one: -one.fixed_at.timestamp() if one.fixed_at else -math.inf)
+    items, tops = {one.finding.id: _gone(board, one) for one in order}, []
+    for one in order:
+        top = one
+        # Causes from different runs could form a loop.
+        for _ in range(_DEEPEST):
+            alike = (gone[name] for name in top.finding.caused_by if name in gone)
+            if not (cause := next((it for it in alike if bool(it.fixed_at) == bool(one.fixed_at)), None)):
+                break
+            top = cause
+        else:
+            top = one
+        if top is one:
+            tops.append(items[one.finding.id])
+        else:
+            items[one.finding.id].depth = 1
+            items[top.finding.id].children.append(items[one.finding.id])
+    return tops
 
 
 def _gone(board: Board, gone: Gone) -> Item:
