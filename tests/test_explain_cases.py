@@ -75,3 +75,19 @@ def test_a_confirming_command_and_its_flags_exist(template):
         command = command.commands[words.pop(0)]
     assert words == [] or not getattr(command, "commands", ())
     assert {word for word in words if word.startswith("-")} <= {flag for p in command.params for flag in p.opts}
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        ("dial tcp 192.0.2.22:6443: connect: connection refused", "member.endpoint-unreachable"),
+        ("dial tcp 127.0.0.1:6443: connect: connection refused", "member.endpoint-is-loopback"),
+        ("dial tcp: lookup member2.lab.invalid on 192.0.2.10:53: server misbehaving", "member.endpoint-not-resolved"),
+        ("proxyconnect tcp: dial tcp 192.0.2.22:3128: connect: connection refused", "member.proxy-url-fails"),
+    ],
+)
+def test_the_same_error_is_the_members_fault_only_in_karmadas_health_check(error, cause):
+    line = f'"Failed to do cluster health check for cluster" err="{error}" cluster="member2"'
+    best = explain_text(line, PROBLEMS).matches[0]
+    assert (best.code, best.confirm) == (cause, "doctor check --cluster member2")
+    assert codes(f"Unable to connect to the server: {error}")[0].startswith("endpoint.")

@@ -74,6 +74,7 @@ EXPIRED = Problem(
     "kubeconfig.credential-expired",
     severity=Severity.FAIL,
     why="The API server answers an expired certificate or token with a bare 401.",
+    symptoms=[r"You must be logged in to the server", r"the server has asked for the client to provide credentials"],
 )
 EXPIRING = Problem(
     "kubeconfig.credential-expiring",
@@ -95,6 +96,7 @@ IMPERSONATION_DENIED = Problem(
     "kubeconfig.impersonation-denied",
     severity=Severity.FAIL,
     why="The kubeconfig's `as` settings go with every request, and need the `impersonate` verb.",
+    signatures=[r'User "(?P<user>[^"]+)(?<!karmada-impersonator)" cannot impersonate'],
 )
 
 _PROBLEMS = {

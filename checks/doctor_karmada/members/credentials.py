@@ -84,6 +84,8 @@ EXPIRED = Problem(
     severity=Severity.FAIL,
     why="Karmada never renews a stored token. Joining stores one that lasts; `kubectl create token` makes one that "
     "does not.",
+    symptoms=[r"Failed to do cluster health check.{0,400}(?:provide credentials|Unauthorized)"],
+    confirm="check [--cluster {cluster}]",
 )
 EXPIRING = Problem("member.token-expiring", severity=Severity.WARN, why=EXPIRED.why)
 MALFORMED = Problem(

@@ -57,18 +57,33 @@ LOOPBACK = Problem(
     severity=Severity.FAIL,
     why="Joining copies the server from the member's kubeconfig, and nothing tests it. In Karmada's pods a loopback "
     f"address is the pod itself.{_IN_PULL_MODE}",
+    signatures=[
+        r"Failed to do cluster health check(?!.*proxyconnect).{0,400}dial tcp "
+        r"(?:127\.0\.0\.1|\[::1\]):\d+: connect: connection refused"
+    ],
+    confirm="check [--cluster {cluster}]",
 )
 NOT_RESOLVED = Problem(
     "member.endpoint-not-resolved",
     severity=Severity.FAIL,
     why="Karmada's pods look the name up in the host cluster's DNS. A hosts file or a VPN's resolver on another "
     f"machine does nothing for them.{_IN_PULL_MODE}",
+    signatures=[
+        r"Failed to do cluster health check.{0,400}lookup (?P<host>[\w.-]+).{0,60}"
+        r"(?:no such host|server misbehaving)"
+    ],
+    confirm="check [--cluster {cluster}]",
 )
 UNREACHABLE = Problem(
     "member.endpoint-unreachable",
     severity=Severity.FAIL,
     why="Karmada dials from its pods in the host cluster. Firewalls and routes may treat those unlike the machine "
     f"that ran karmadactl.{_IN_PULL_MODE}",
+    signatures=[
+        r"Failed to do cluster health check(?!.*proxyconnect).{0,400}"
+        r"(?:connection refused|i/o timeout|no route to host|Timeout exceeded)"
+    ],
+    confirm="check [--cluster {cluster}]",
 )
 NOT_AN_API = Problem(
     "member.endpoint-not-an-api-server",
@@ -80,8 +95,9 @@ PROXY_URL_FAILS = Problem(
     severity=Severity.FAIL,
     why="With spec.proxyURL set, Karmada asks that forward proxy for a tunnel and never dials the member itself. "
     "Joining copies it from the member's kubeconfig, where it may be meant for a laptop.",
-    signatures=[r"proxyconnect tcp: "],
     confirm="check [--cluster {cluster}]",
+    signatures=[r"Failed to do cluster health check.{0,400}proxyconnect tcp: .{0,60}"],
+    symptoms=[r"proxyconnect tcp: "],
 )
 
 _HOW = {

@@ -17,6 +17,7 @@ NOT_READY = Problem(
     "stands for any error from its /readyz: a rejected token and a wrong CA as much as a closed port.",
     signatures=[r"cluster is not reachable", r"ClusterNotReachable"],
     confirm="check [--cluster {cluster}]",
+    hints=[r"cluster\((?P<cluster>[\w-]+)\) not ready"],
 )
 UNHEALTHY = Problem(
     "member.api-server-unhealthy",

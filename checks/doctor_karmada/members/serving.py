@@ -45,6 +45,8 @@ OUT_OF_DATE = Problem(
     "member.endpoint-certificate-expired",
     severity=Severity.FAIL,
     why="The member's API server presents a certificate outside its dates, by the clock of Karmada's nodes.",
+    signatures=[r"Failed to do cluster health check.{0,400}x509: certificate has expired"],
+    confirm="check [--cluster {cluster}]",
 )
 ANOTHER_CLUSTER = Problem(
     "member.endpoint-is-another-cluster",
