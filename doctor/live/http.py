@@ -84,7 +84,7 @@ class Http:
             proxy=_proxy(proxy) if proxy else None,
             uds=unix_socket,
             trust_env=False,
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=MAX_CONNECTIONS),
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=None),
         )
         self._client = httpx.AsyncClient(
             transport=transport,

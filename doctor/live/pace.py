@@ -4,30 +4,39 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-SLOTS = 64
-PATIENCE = 0.75
+SLOTS = 24
+PATIENCE = 0.25
 
 
 class Pace:
-    """A limit on requests in flight. One that hangs gives up its slot early, so dead members starve no live one."""
+    """A limit on requests in flight. When all of them hang they give up their slots, so the dead starve nobody.
+
+    Requests that are only slow, because Karmada or this machine is busy, keep theirs: more would make them time out.
+    """
 
     def __init__(self, slots: int = SLOTS, patience: float = PATIENCE) -> None:
         self._slots, self._patience = asyncio.Semaphore(slots), patience
+        self._last_answer = 0.0
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
         await self._slots.acquire()
-        is_held = True
+        loop, is_held = asyncio.get_running_loop(), True
 
-        def release() -> None:
-            nonlocal is_held
-            if is_held:
+        def review() -> None:
+            nonlocal is_held, timer
+            is_busy_here = loop.time() - timer.when() > self._patience / 5
+            if is_busy_here or loop.time() - self._last_answer < self._patience:
+                timer = loop.call_later(self._patience, review)
+            else:
                 is_held = False
                 self._slots.release()
 
-        timer = asyncio.get_running_loop().call_later(self._patience, release)
+        timer = loop.call_later(self._patience, review)
         try:
             yield
         finally:
             timer.cancel()
-            release()
+            if is_held:
+                self._last_answer = loop.time()
+                self._slots.release()

@@ -24,7 +24,7 @@ def test_quick_requests_never_exceed_the_slots():
 
 def test_requests_that_hang_give_up_their_slots_once_each():
     async def hang_then_hurry():
-        pace, everyone = Pace(2, patience=0.001), asyncio.Barrier(7)
+        pace, everyone = Pace(2, patience=0.05), asyncio.Barrier(7)
         hung = await _most_at_once(pace, 7, everyone.wait)
         pace._patience = 600
         return hung, await _most_at_once(pace, 20, lambda: asyncio.sleep(0))

@@ -73,12 +73,12 @@ async def _known_authorities(see: Evidence) -> dict[str, list[tuple[str, Certifi
 
 
 async def _other_cluster(see: Evidence, member: Cluster, served: Served) -> str | None:
-    known: dict[str, list[tuple[str, Certificate]]] = await _known_authorities(see)
-    for name, authority in [*known.get(str(Address.parse(member.spec.api_endpoint)), ()), *known.get("", ())]:
+    known = await _known_authorities(see)
+    for name, authority in known.get(str(Address.parse(member.spec.api_endpoint)), []) + known.get("", []):
         if name == member.name or not await kube.anchor(see, served.chain, [authority]):
             continue
         # The host is often a member too.
-        if name != "the host cluster" or await identity_of(see, HOST) not in (None, member.spec.id or None):
+        if name != "the host cluster" or (member.spec.id and await identity_of(see, HOST) not in (None, member.spec.id)):
             return name
     return None
 
