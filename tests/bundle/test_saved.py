@@ -78,6 +78,8 @@ def test_objects_give_the_same_cause_however_they_were_saved(stopped, tmp_path, 
     report = replay(tmp_path / "saved.txt")
     assert (root_causes(report), report.complete) == (STOPPED, False)
     assert "saved kubectl output" in report.recording
+    # Nothing says that the current context is the cluster that was saved.
+    assert report.root_causes[0].fix.commands[0].startswith('kubectl --kubeconfig "${MAIN_KUBECONFIG:?}"')
 
 
 def test_a_fault_between_karmada_and_its_host_is_found_in_their_two_folders(host, tmp_path):
@@ -110,7 +112,7 @@ def test_a_pod_is_missing_from_a_dump_but_only_unsaved_in_a_list(host, tmp_path)
     assert root_causes(replay(save(tmp_path / "dump", dump))) == cause
     archive = {f"dump/{name}": json.dumps(content).encode() for name, content in dump.items()}
     assert root_causes(replay(pack(tmp_path / "dump.tgz", archive))) == cause
-    assert root_causes(replay(save(tmp_path / "list", {"all.json": listed(items)}))) == []
+    assert root_causes(replay(save(tmp_path / "list", {"manifest.json": listed(items)}))) == []
     del dump["karmada-system/pods.json"]
     assert root_causes(replay(save(tmp_path / "aborted", dump))) == []
 
@@ -139,6 +141,23 @@ def test_a_copied_file_is_judged_at_the_time_of_its_objects(stopped, tmp_path):
     assert replay(path).observed_at.year == 2020
     os.utime(path, (0, 0))
     assert replay(path).observed_at.year == 2020
+
+
+def stale_leases(path):
+    return [finding.subject.name for finding in replay(path).findings if "lease-stale" in finding.code]
+
+
+def test_leases_are_not_stale_because_another_file_was_saved_later(tmp_path):
+    karmada, host = (objects_of(RECORDINGS / "healthy.tar.gz", cluster) for cluster in (MAIN, HOST))
+    later = {"apiVersion": "v1", "kind": "Namespace"}
+    later["metadata"] = {"name": "later", "creationTimestamp": "2099-01-01T00:00:00Z"}
+    save(tmp_path, {"karmada/a.json": listed([*karmada, later]), "host/a.json": listed([*host, later])})
+    assert stale_leases(tmp_path) == []
+
+    [lease] = [item for item in karmada if (item["kind"], item["metadata"]["name"]) == ("Lease", "karmada-scheduler")]
+    lease["spec"]["renewTime"] = "2026-01-01T00:00:00.000000Z"
+    save(tmp_path, {"karmada/a.json": listed(karmada)})
+    assert stale_leases(tmp_path) == ["karmada-scheduler"]
 
 
 def test_a_link_in_a_folder_is_not_followed(stopped, tmp_path):
