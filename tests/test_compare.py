@@ -9,7 +9,8 @@ from doctor import Cell, Fix, Quote, Row, Subject, View
 from doctor.engine.compare import compare
 from doctor.engine.merge import merge
 from doctor.report.as_json import render_json
-from tests.support.reports import HEALTHY, RECORDINGS, SCALED_TO_ZERO, finding, report_of, result, run, saved
+from tests.support.cli import run
+from tests.support.reports import HEALTHY, RECORDINGS, SCALED_TO_ZERO, finding, report_of, result, saved
 
 GROUPS = ("new", "worsened", "unchanged", "fixed", "unverified")
 BLOCKED = result("b", "unknown", blocked_by=["a"])
@@ -54,7 +55,7 @@ def test_diff_sorts_findings_and_calls_fixed_only_what_was_checked_again(earlier
     files = saved(tmp_path / "a.json", report_of(*earlier)), saved(tmp_path / "b.json", report_of(*later))
     ran = run("diff", *files, "-o", "json", "-o", f"text={tmp_path / 'text'}", "-o", f"markdown={tmp_path / 'md'}")
 
-    assert {name: [found["id"] for found in ran.json[name]] for name in GROUPS if ran.json[name]} == groups
+    assert {name: [found["id"] for found in ran.report[name]] for name in GROUPS if ran.report[name]} == groups
     assert ran.status == status
     for name, identifiers in groups.items():
         assert all(f"{len(identifiers)} {name}" in (tmp_path / file).read_text() for file in ("text", "md"))
@@ -63,8 +64,8 @@ def test_diff_sorts_findings_and_calls_fixed_only_what_was_checked_again(earlier
 def test_a_fault_behind_an_api_that_went_dark_is_not_fixed():
     ran = run("diff", RECORDINGS / "two-faults.tar.gz", RECORDINGS / "endpoint-filtered.tar.gz", "-o", "json")
 
-    assert [found["code"] for found in ran.json["new"] if not found["caused_by"]] == ["endpoint.filtered"]
-    assert "certificate.ca-mismatch" in [found["code"] for found in ran.json["unverified"]]
+    assert [found["code"] for found in ran.report["new"] if not found["caused_by"]] == ["endpoint.filtered"]
+    assert "certificate.ca-mismatch" in [found["code"] for found in ran.report["unverified"]]
 
 
 def test_a_baseline_of_other_servers_is_pointed_out():
@@ -102,7 +103,7 @@ def test_merge_keeps_apart_what_has_one_id_but_another_cure_or_cause(other, tmp_
     assert sorted(found.origins for found in alike) == [["x"], ["y"]]
     assert sorted(found.origins for found in merged.root_causes) == [["x"], ["y"]]
     assert (
-        run("merge", saved(tmp_path / "merged.json", merged), "-o", "json").json["findings"]
+        run("merge", saved(tmp_path / "merged.json", merged), "-o", "json").report["findings"]
         == json.loads(render_json(merged))["findings"]
     )
 
@@ -123,8 +124,8 @@ def test_merge_is_no_greener_than_its_worst_report_and_reads_joined_logs(tmp_pat
     logs.write_text(render_json(report_of(result("a"))) + render_json(report_of(result("a", "unknown"))))
     ran = run("merge", good, logs, "-o", "json")
 
-    assert (ran.status, ran.json["complete"], run("merge", good, good).status) == (3, False, 0)
-    assert [(check["status"], check["origins"]) for check in ran.json["checks"]] == [
+    assert (ran.status, ran.report["complete"], run("merge", good, good).status) == (3, False, 0)
+    assert [(check["status"], check["origins"]) for check in ran.report["checks"]] == [
         ("pass", ["good", "pods #1"]),
         ("unknown", ["pods #2"]),
     ]

@@ -28,8 +28,9 @@ from doctor.report.as_junit import render_junit
 from doctor.report.as_markdown import render_markdown
 from doctor.report.as_prometheus import render_prometheus
 from doctor.text import clean
+from tests.support.cli import run
 from tests.support.programs import ROOT, doctor
-from tests.support.reports import HEALTHY, RECORDINGS, SCALED_TO_ZERO, finding, report_of, result, run
+from tests.support.reports import HEALTHY, RECORDINGS, SCALED_TO_ZERO, finding, report_of, result
 
 PIECES = [
     *("<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "</style></title></pre>", "<!--", "]]>", "&amp;"),

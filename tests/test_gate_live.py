@@ -10,8 +10,9 @@ import pytest
 import yaml
 from junitparser import JUnitXml
 
+from tests.support.cli import run
 from tests.support.programs import DOCTOR, ROOT
-from tests.support.reports import HEALTHY, run
+from tests.support.reports import HEALTHY
 
 EXAMPLES = ROOT / "docs/examples"
 PLUGIN = """
@@ -59,7 +60,7 @@ def test_a_wait_that_runs_out_is_not_green(api, flags, state, status, outcome):
     ran = run(*flags, "--wait", "100ms", "--allow-unknown")
 
     assert ran.status == status
-    assert ran.json["notes"][-1].startswith(f"--wait {outcome}")
+    assert ran.report["notes"][-1].startswith(f"--wait {outcome}")
 
 
 def test_a_recording_cannot_be_waited_for():

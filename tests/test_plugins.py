@@ -8,8 +8,12 @@ import tarfile
 
 import pytest
 
+from doctor.engine.selection import Selection
+from doctor.session import Request
+from tests.support.cli import run
 from tests.support.programs import ROOT
-from tests.support.reports import HEALTHY, RECORDINGS, run
+from tests.support.reports import HEALTHY, RECORDINGS
+from tests.support.screen import on_a_loop, opened
 
 EXAMPLE = ROOT / "docs/example-pack"
 RECORDING = RECORDINGS / "healthy.tar.gz"
@@ -52,6 +56,14 @@ def test_an_installed_pack_appears_in_the_list_explain_reports_and_bundles(tmp_p
         assert {found["code"] for found in json.load(archive.extractfile("report.json"))["findings"]} == {CODE}
 
 
+@pytest.mark.usefixtures("installed")
+@on_a_loop
+async def test_an_installed_pack_appears_in_the_tui():
+    async with opened(Request(bundle=RECORDING, selection=Selection(["acme"])), size=(160, 50)) as tui:
+        assert "gets no workload that is spread by region" in tui.cursor
+        assert CODE in tui.text
+
+
 def test_the_example_passes_its_own_tests(site, tmp_path):
     (tmp_path / "test_regions.py").write_text((EXAMPLE / "test_regions.py").read_text())
     environment = os.environ | {"PYTHONPATH": str(site), "RECORDING": str(RECORDING)}
@@ -64,7 +76,7 @@ def test_the_example_passes_its_own_tests(site, tmp_path):
 
 def test_one_file_is_a_pack_named_after_it():
     plugin = ("--plugin", EXAMPLE / "doctor_acme/regions.py")
-    report = run("check", "--from", RECORDING, *plugin, *plugin, "--only", "regions", "-o", "json").json
+    report = run("check", "--from", RECORDING, *plugin, *plugin, "--only", "regions", "-o", "json").report
 
     assert {found["code"] for found in report["findings"]} == {CODE}
     assert "regions.members-have-a-region" in run("list", *plugin).stdout
@@ -91,9 +103,9 @@ def test_a_broken_plugin_is_unknown_and_the_other_checks_go_on(name, source, rea
     (tmp_path / f"{name}.py").write_text(source)
     selection = ("--only", "mine") if "Zero" in reason else ()
     ran = run("check", *HEALTHY, *selection, "--plugin", tmp_path / f"{name}.py", "-o", "json")
-    [unknown] = [check for check in ran.json["checks"] if check["status"] != "pass"]
+    [unknown] = [check for check in ran.report["checks"] if check["status"] != "pass"]
 
-    assert (ran.status, len(ran.json["checks"]) > 1) == (3, True)
+    assert (ran.status, len(ran.report["checks"]) > 1) == (3, True)
     assert reason in unknown["reason"]
 
 
@@ -115,5 +127,5 @@ def test_the_guides_check_finds_what_it_says_on_a_real_api_and_in_its_bundle(api
     assert run("bundle", "--kubeconfig", api.kubeconfig, *flags, "-f", bundle).status == 0
 
     for source in ("--kubeconfig", api.kubeconfig), ("--from", bundle):
-        findings = run("check", *source, *flags, "-o", "json").json["findings"]
+        findings = run("check", *source, *flags, "-o", "json").report["findings"]
         assert [found["summary"] for found in findings] == ["orphan has no owner"]

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from doctor.cli.config_file import read_config
 from doctor.engine.exemptions import AcceptedUnknown, Exemptions, Suppression
 from tests.support.api_server import kubeconfig
+from tests.support.cli import run
 from tests.support.programs import ROOT, free_port
-from tests.support.reports import HEALTHY, SCALED_TO_ZERO, finding, report_of, result, run
+from tests.support.reports import HEALTHY, SCALED_TO_ZERO, finding, report_of, result
 
 SAMPLE = (ROOT / "fixtures/formats/doctor-v1.toml").read_text()
 SUPPRESS = '[[suppress]]\ncode = "pod.zero-replicas"\nsubject = "karmada-scheduler"\nreason = "Paused on purpose"\n'
@@ -86,7 +87,7 @@ def test_an_unknown_is_accepted_only_for_the_named_reason_and_never_when_require
 
 def test_a_flag_beats_the_environment_which_beats_the_file(monkeypatch):
     def thresholds(*flags):
-        report = run("check", *HEALTHY, "-o", "json", *flags).json
+        report = run("check", *HEALTHY, "-o", "json", *flags).report
         return report["fail_on"], report["allow_unknown"]
 
     FILE.write_text('[thresholds]\nfail-on = "warn"\nallow-unknown = true')
@@ -101,7 +102,7 @@ def test_a_flag_beats_the_environment_which_beats_the_file(monkeypatch):
 def test_targets_are_found_beside_the_named_file_and_yield_to_kubeconfig_and_flags(monkeypatch):
     def examined(*flags):
         ran = run("check", "--config", "fleet/doctor.toml", "--only", "endpoint-tcp", "-o", "json", *flags)
-        return ran.json["targets"][0]["context"]
+        return ran.report["targets"][0]["context"]
 
     Path("fleet").mkdir()
     Path("fleet/doctor.toml").write_text('[targets]\nkubeconfig = "in-file"')
@@ -121,7 +122,7 @@ def test_the_expiry_threshold_reaches_the_checks():
     flags = ("check", *HEALTHY[:2], "--only", "certificates-are-current", "--fail-on", "warn")
     assert run(*flags).status == 0
     FILE.write_text("[thresholds]\nexpiry-warning-days = 400")
-    assert {found["code"] for found in run(*flags, "-o", "json").json["findings"]} == {"certificate.expiring"}
+    assert {found["code"] for found in run(*flags, "-o", "json").report["findings"]} == {"certificate.expiring"}
 
 
 def test_a_selection_for_the_fleet_leaves_other_commands_their_checks(monkeypatch):
@@ -129,6 +130,14 @@ def test_a_selection_for_the_fleet_leaves_other_commands_their_checks(monkeypatc
     monkeypatch.setenv("DOCTOR_SKIP", "endpoint-*")
 
     assert run("endpoint", f"127.0.0.1:{free_port()}").status == 1
+
+
+def test_settings_are_not_taken_for_flags_before_a_subcommand():
+    FILE.write_text('[thresholds]\ntimeout = "2m"')
+    ask = ("ask", "/api/v1/pods", "--user-agent", "kubelet", "--cache-dir", "absent")
+
+    assert "options go after" not in run("node", *ask).stderr
+    assert "options go after" in run("node", "--timeout", "2m", *ask).stderr
 
 
 def test_a_required_check_runs_whatever_only_says():

@@ -1,15 +1,8 @@
-"""Reports for tests: made up from parts, or by the command line run in this process."""
+"""Reports made up from parts."""
 
-import io
-import json
-import sys
-from contextlib import redirect_stderr, redirect_stdout
-from dataclasses import dataclass
 from datetime import UTC, datetime
-from unittest.mock import patch
 
 from doctor import CheckResult, Finding, Fix, Quote, Report, Severity, Status, Subject
-from doctor.cli.app import run_app
 from doctor.model.report import ExaminedTarget
 from doctor.report.as_json import render_json
 from tests.support.programs import ROOT
@@ -50,25 +43,3 @@ def report_of(*parts, **fields):
 def saved(path, report):
     path.write_text(render_json(report))
     return path
-
-
-@dataclass
-class Ran:
-    status: int
-    stdout: str
-    stderr: str
-
-    @property
-    def json(self):
-        return json.loads(self.stdout)
-
-
-def run(*arguments):
-    """As the installed command, without the time that a new interpreter takes."""
-    stdout, stderr = io.StringIO(), io.StringIO()
-    with patch.object(sys, "argv", ["doctor", *map(str, arguments)]), redirect_stdout(stdout), redirect_stderr(stderr):
-        try:
-            status = run_app()
-        except SystemExit as ending:
-            status = ending.code
-    return Ran(status, stdout.getvalue(), stderr.getvalue())
