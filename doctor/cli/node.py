@@ -84,7 +84,10 @@ def node(
     Exit status: 0 nothing found, 1 a finding at or above --fail-on, 2 unusable input, 3 a check is unknown.
     """
     if invocation.invoked_subcommand:
-        if (flags, limits, output, bundle, kubeconfig) != (NodeFlags(), Limits(), Output(), None, None):
+        if any(
+            (source := invocation.get_parameter_source(name)) and source.name == "COMMANDLINE"
+            for name in invocation.params
+        ):
             raise BadInput(f"options go after `{invocation.invoked_subcommand}`")
         return
     limits.only = limits.only or [NODE_CHECKS]

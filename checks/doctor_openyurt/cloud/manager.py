@@ -17,6 +17,7 @@ DOWN = Problem(
     severity=Severity.FAIL,
     why=_WHY,
     signatures=[r'failed calling webhook \\?"\S+\.(?:kb|openyurt)\.io\\?".*yurt-manager'],
+    settles=True,
 )
 WEBHOOKS_MISSING = Problem(
     "yurt.webhooks-missing",

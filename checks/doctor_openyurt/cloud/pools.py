@@ -27,6 +27,7 @@ MEMBERS_STALE = Problem(
     "nodepool.members-stale",
     severity=Severity.WARN,
     why="Hubs filter endpoints by the NodePool's status.nodes, which yurt-manager derives from the nodes' labels.",
+    settles=True,
 )
 TOPOLOGY_BYPASSED = Problem(
     "topology.node-bypasses-hub",

@@ -31,6 +31,7 @@ CSR_PENDING = Problem(
     why="yurt-manager approves a hub's certificate requests, and kube-controller-manager signs them. Until then a new "
     "hub does not start, and an old one runs towards its certificate's end.",
     signatures=[r"hub certificates preparation failed"],
+    settles=True,
 )
 UPGRADE_FAILED = Problem(
     "yurt.static-pod-upgrade-failed",

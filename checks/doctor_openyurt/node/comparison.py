@@ -36,6 +36,7 @@ POD_NOT_CACHED = Problem(
     severity=Severity.FAIL,
     why="A kubelet that restarts offline runs the pods in the cache and kills any other.",
     confirm="node",
+    settles=True,
 )
 STALE = Problem(
     "cache.stale",
