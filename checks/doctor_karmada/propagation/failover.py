@@ -22,6 +22,7 @@ NOT_EVICTED = Problem(
     "unless a ClusterTaintPolicy says so.",
     hints=[r"cluster\(\S+\) not ready", r"Stop sync(?:ing the)? work.{0,200}cluster not ready"],
     confirm="why {kind}/{name} [-n {namespace}] --host-kubeconfig {host_kubeconfig}",
+    settles=True,
 )
 
 _EVICTION_FLAG = "enable-no-execute-taint-eviction"
