@@ -10,10 +10,12 @@ from msgspec.structs import replace
 
 from doctor import MAIN, BadInput, CanI, Failure, FailureKind, HttpAnswer, HttpGet, Permission, Route, Status, WhoAmI
 from doctor.testing import root_causes
-from doctor_karmada.rbac import ClusterRoleBinding
+from doctor_karmada.rbac import ClusterRoleBinding, Role, RoleBinding
 from fixtures.faults.diagnosis import RECORDINGS
 from tests.support import cli
+from tests.support.api_server import kubeconfig
 from tests.support.fleet import Fleet
+from tests.support.servers import http_server
 
 TOM = "system:serviceaccount:default:tom"
 PREFIX = "/apis/cluster.karmada.io/v1alpha1/clusters/member1/proxy"
@@ -203,3 +205,27 @@ def test_an_unknown_resource_lists_the_nearest():
     fleet.answer(HttpGet(PROXY, "/apis"), HttpAnswer(200, '{"groups": []}'))
     with pytest.raises(BadInput, match=re.escape("serves no resource 'podz'; did you mean pods")):
         walk(fleet)
+
+
+def test_a_kubeconfig_that_is_not_karmadas_is_never_green(tmp_path):
+    def ask(url):
+        (tmp_path / "config").write_text(json.dumps(kubeconfig({"server": url}, {})))
+        return cli.run("access", "member1", "--kubeconfig", tmp_path / "config", "-o", "json", *cli.PATIENT)
+
+    with http_server() as plain:
+        result = ask(plain.url)
+        ask(plain.url + PREFIX).assert_refused("already leads through the proxy")
+    assert (result.status, result.reasons("unknown")) == (3, ["context test is not Karmada's API"])
+
+
+@pytest.mark.parametrize(("verbs", "verdict"), [(["delete"], Status.PASS), (["get"], Status.FAIL)])
+def test_a_write_that_cannot_be_reviewed_is_judged_by_the_members_roles(verbs, verdict):
+    """Edited: the member binds one of the caller's groups to a role on deployments."""
+    fleet, inside = Fleet("access-member-refuses-a-write"), replace(PROXY, as_user="")
+    metadata = {"name": "ops", "namespace": "shop"}
+    rule = {"apiGroups": ["apps"], "resources": ["deployments"], "verbs": verbs}
+    subject = {"kind": "Group", "name": "system:serviceaccounts:default"}
+    fleet.put(inside, Role, {"metadata": metadata, "rules": [rule]})
+    binding = {"metadata": metadata, "roleRef": {"kind": "Role", "name": "ops"}, "subjects": [subject]}
+    fleet.put(inside, RoleBinding, binding)
+    assert gates(walk(fleet))[2] == verdict
