@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export LAB ?= $(HOME)/lab
 
-.PHONY: setup run test lint format docs bench screenshots lab-up lab-test lab-down
+.PHONY: setup run test lint format docs bench dist dist/doctor screenshots lab-up lab-test lab-down
 
 setup: .venv/installed
 
@@ -41,6 +41,12 @@ bench: setup
 
 screenshots: setup
 	$(BIN)/python -m fixtures.screenshots
+	$(BIN)/python -m benchmarks.node_cache
+dist: dist/doctor
+	standalone/verify
+dist/doctor: setup
+	$(BIN)/pip install --quiet --editable '.[dist]'
+	$(BIN)/pyinstaller --noconfirm --log-level WARN standalone/doctor.spec
 
 lab-up:
 	fixtures/lab/up

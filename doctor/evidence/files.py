@@ -83,6 +83,8 @@ class ReadObjects(FileQuestion[dict[str, Any]], frozen=True):
     mentioning: str = ""
     """Leaves out the files without this text, which is far cheaper than decoding them."""
     is_manifest: bool = False
+    most: int | None = None
+    """Stops after this many files, when a sample will do."""
 
 
 class StringMap(Answer, frozen=True):

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from tests.support.cli import run
 from tests.support.edge import CAPTURES, CONFIG, CUT_OFF, MAPPER, NEW, NODE, OLD, PODS, captured
-from tests.support.programs import doctor
 
 ROWS = [(v, row) for v in (OLD, NEW) for row in json.loads((CAPTURES / f"{v}-answers.json").read_text())]
 METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
@@ -129,10 +129,11 @@ def test_the_node_is_withheld_while_its_autonomy_condition_is_out_of_date(new):
 
 def test_the_command_prints_json_and_exits_0_whatever_the_answer():
     asked = ("--cache-dir", CAPTURES / f"{OLD}-cache.tar.gz", "--user-agent", "edge-app/1.0")
-    served, refused = (doctor("node", "ask", url, *asked, "-o", "json") for url in (WIDGETS, "/api/v1/pods"))
+    served, refused = (run("node", "ask", url, *asked, "-o", "json") for url in (WIDGETS, "/api/v1/pods"))
 
-    assert (served.returncode, refused.returncode) == (0, 0)
+    assert (served.status, refused.status) == (0, 0)
     assert json.loads(served.stdout).items() >= {"status": 200, "items": 3, "hub_starts": True}.items()
     assert json.loads(refused.stdout).items() >= {"status": 404, "items": None, "rule": "path-absent"}.items()
-    assert "200 WidgetList with 3 items" in doctor("node", "ask", WIDGETS, *asked).stdout
-    assert doctor("node", "ask", "pods", *asked).returncode == 2
+    assert "200 WidgetList with 3 items" in run("node", "ask", WIDGETS, *asked).stdout
+    assert run("node", "ask", "pods", *asked).status == 2
+    run("node", *asked[:2], "ask", WIDGETS, *asked[2:]).assert_refused("options go after")

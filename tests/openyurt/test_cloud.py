@@ -202,6 +202,11 @@ def test_missing_parts(item, expected, cloud):
         assert roots(diagnose(cloud)) == [expected]
 
 
+def test_a_missing_manager_explains_its_webhooks_service(cloud):
+    with changed(cloud, without=[manager()]):
+        assert roots(diagnose(cloud, only=["openyurt", "webhooks-lead-to-pods"])) == ["fail yurt.manager-missing"]
+
+
 def test_what_is_in_flight_is_no_fault(cloud):
     with changed(cloud, pod("brief"), node("node2")):
         assert roots(diagnose(cloud, later=timedelta(minutes=-5))) == ["info nodepool.members-stale"]

@@ -11,10 +11,12 @@ from doctor import BadInput, Options
 from doctor.evidence.target import NodePlace
 from doctor.live.files.stores import MAX_FILE_BYTES, FolderStore
 from doctor.session import Request, Session
+from tests.support.cli import run
 from tests.support.edge import (
     CAPTURES,
     DROP_IN,
     NEW,
+    NODE,
     OLD,
     PKI,
     PODS,
@@ -26,7 +28,6 @@ from tests.support.edge import (
     roots,
     unknown,
 )
-from tests.support.programs import doctor
 
 WIDGETS = "edge-app/widgets.v1.example.com"
 
@@ -34,8 +35,8 @@ WIDGETS = "edge-app/widgets.v1.example.com"
 @pytest.mark.parametrize("flag", ["--cache-dir", "--root"])
 def test_a_folder_that_is_no_cache_says_what_was_expected(flag, tmp_path):
     (tmp_path / "kubelet/pods").mkdir(parents=True)
-    result = doctor("node", flag, tmp_path)
-    assert (result.returncode, result.stdout) == (2, "")
+    result = run("node", flag, tmp_path)
+    assert (result.status, result.stdout) == (2, "")
     assert "/etc/kubernetes/cache" in result.stderr
 
 
@@ -55,6 +56,8 @@ def test_unusable_places_and_versions(old, tmp_path):
 def test_an_archive_reads_like_its_folder(form, tmp_path):
     node = Root(NEW, tmp_path / "in/node1")
     node.cache.remove("kubelet/secrets.v1.core/shop")
+    node.cache.remove("kube-proxy/nodes.v1.core/node1")
+    os.link(node.cache.path / NODE, node.cache.path / "kube-proxy/nodes.v1.core/node1")
     archive = shutil.make_archive(tmp_path / "copy", form, tmp_path / "in", "node1/etc")
     assert Files(archive).diagnose().findings == node.cache.diagnose().findings != []
 
@@ -67,8 +70,8 @@ def test_odd_files_neither_hang_nor_crash(old):
     assert roots(old.diagnose()) == ["warn cache.file-corrupt"] * 4
     assert old.ask("/apis/example.com/v1/widgets", "edge-app") == (200, 3)
 
-    result = doctor("node", "--cache-dir", old.path)
-    assert (result.returncode, result.stderr, "\x1b" in result.stdout) == (0, "", False)
+    result = run("node", "--cache-dir", old.path)
+    assert (result.status, result.stderr, "\x1b" in result.stdout) == (0, "", False)
 
 
 def test_what_is_past_a_limit_is_unknown(old):
@@ -77,6 +80,11 @@ def test_what_is_past_a_limit_is_unknown(old):
     old.mkdir("edge-app/gadgets.v1.example.com" + "/a" * 40)
     report = old.diagnose()
     assert (roots(report), "deeper" in unknown(report)["node-cache-has-no-leftovers"]) == ([], True)
+
+
+def test_more_pods_than_the_limit_are_not_judged(old, monkeypatch):
+    monkeypatch.setattr("doctor_openyurt.node.edge.MOST_PODS", 2)
+    assert "limit of 2 pods" in unknown(old.diagnose())["node-pods-return"]
 
 
 def test_a_pod_of_an_unexpected_shape_is_unknown(old):
@@ -171,8 +179,8 @@ def test_a_bundle_replays_and_holds_no_secret(tmp_path):
     node.write("var/lib/yurthub/autonomy/aof", json.dumps({"Operator": "put", "Key": "k", "Val": f"bad {cached}"}))
     before = snapshot(node.path)
 
-    assert doctor("bundle", "-f", bundle, "--root", node.path, "--outage", "72h").returncode == 0
-    live = doctor("node", "--root", node.path, "--outage", "72h", "-o", "json")
+    assert run("bundle", "-f", bundle, "--root", node.path, "--outage", "72h").status == 0
+    live = run("node", "--root", node.path, "--outage", "72h", "-o", "json")
 
     assert snapshot(node.path) == before
     shutil.rmtree(node.path)
@@ -181,8 +189,8 @@ def test_a_bundle_replays_and_holds_no_secret(tmp_path):
     assert not [leak for leak in (secret, encoded, key) if leak in content + live.stdout]
     assert '"blob"' in content
     for command in "node", "check":
-        replayed = json.loads(doctor(command, "--from", bundle, "-o", "json").stdout)
+        replayed = json.loads(run(command, "--from", bundle, "-o", "json").stdout)
         assert (replayed["findings"], replayed["complete"]) == (json.loads(live.stdout)["findings"], True)
-    assert "armada" not in doctor("check", "--from", bundle).stdout
-    asked = doctor("node", "ask", "/api/v1/services?labelSelector=component", "--user-agent=x", "--from", bundle)
+    assert "armada" not in run("check", "--from", bundle).stdout
+    asked = run("node", "ask", "/api/v1/services?labelSelector=component", "--user-agent=x", "--from", bundle)
     assert "200 ServiceList with 1 item" in asked.stdout

@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
+from tests.support.cli import run
 from tests.support.edge import CAPTURES, MAPPER, NEW, OLD, captured, column, roots
-from tests.support.programs import doctor
 
 CRDS = "cilium-agent/customresourcedefinitions.v1.apiextensions.k8s.io"
 MISLABELLED = "mapper.metadata-list-mislabelled"
@@ -20,11 +20,11 @@ def test_a_sound_cache_is_silent(cache):
 
 
 def test_ciliums_list_is_one_root_cause_with_no_other_pack_in_sight():
-    result = doctor("node", "--cache-dir", CAPTURES / f"{OLD}-cache.tar.gz", "-o", "json")
+    result = run("node", "--cache-dir", CAPTURES / f"{OLD}-cache.tar.gz", "-o", "json")
     report = json.loads(result.stdout)
     [finding] = [finding for finding in report["findings"] if finding["severity"] == "fail"]
 
-    assert (result.returncode, finding["code"], finding["caused_by"]) == (1, MISLABELLED, [])
+    assert (result.status, finding["code"], finding["caused_by"]) == (1, MISLABELLED, [])
     for named in "cilium-agent", MAPPER, "apiextensions.k8s.io/v1/partialobjectmetadatas", "v1.6.0", "only hides":
         assert named in json.dumps(finding)
     assert {check["name"].partition(".")[0] for check in report["checks"]} == {"openyurt"}

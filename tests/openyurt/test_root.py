@@ -67,7 +67,17 @@ def test_the_cache_is_found_by_the_hubs_flag(static):
 
 def test_a_kubelet_that_dials_the_api_server(service):
     service.write(KUBEADM_FLAGS, 'KUBELET_KUBEADM_ARGS="--v=2"\n')
-    assert roots(service.diagnose()) == ["fail hub.bypassed"]
+    report = service.diagnose()
+    assert (roots(report), verdicts(report)) == (["fail hub.bypassed"], {"stays down"})
+
+
+def test_the_hubs_manifest_may_have_any_name_but_must_parse(static):
+    static.rename(MANIFEST, "etc/kubernetes/manifests/edge.yaml")
+    assert static.diagnose().complete
+    static.write(MANIFEST, "hub: [")
+    static.remove("etc/kubernetes/manifests/edge.yaml")
+    report = static.diagnose()
+    assert (roots(report), "not a plain Pod manifest" in unknown(report)["node-kubelet-uses-the-hub"]) == ([], True)
 
 
 def test_the_kubelets_own_unit_decides_its_kubeconfig(service):

@@ -37,6 +37,11 @@ class Directory:
         for name, inner in self.folders.items():
             yield from inner.walk(join(path, name))
 
+    @property
+    def size(self) -> int:
+        """The number of files beneath it."""
+        return sum(len(directory.files) for _, directory in self.walk())
+
     def every_file(self) -> Iterator[ObjectFile]:
         return (file for _, directory in self.walk() for file in directory.files.values())
 

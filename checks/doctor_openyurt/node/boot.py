@@ -44,6 +44,7 @@ ENDPOINTS_GO_STALE = Problem(
     confirm="node",
 )
 
+_SAMPLE = 200
 _JOURNAL = "/var/lib/yurthub/autonomy/aof"
 
 
@@ -76,7 +77,8 @@ async def _stale_endpoints(edge: Edge, pods: list[Pod]) -> list[Finding]:
     targets: dict[str, str] = {}
     evidence = []
     for namespace in sorted({key.partition("/")[0] for key in local}):
-        for item in (await edge.objects(EndpointSlice, f"{folder}/{namespace}", f'"{edge.hub.node}"')).values():
+        near = await edge.objects(EndpointSlice, f"{folder}/{namespace}", mentioning=f'"{edge.hub.node}"', most=_SAMPLE)
+        for item in near.values():
             for endpoint in item.endpoints or ():
                 if (key := f"{namespace}/{endpoint.target_ref.name}") in local:
                     targets[f"{namespace}/{item.metadata.labels.get('kubernetes.io/service-name', item.name)}"] = key

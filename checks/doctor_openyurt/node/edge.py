@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from doctor import (
     MAIN,
     BadInput,
     Evidence,
+    Failure,
+    FailureKind,
     Link,
     Quote,
     Resource,
@@ -38,6 +41,7 @@ from doctor_openyurt.node.files import (
 from doctor_openyurt.node.installation import DEFAULT_CACHE, MANIFESTS, Launch, has_root, hub_launch
 from doctor_openyurt.types import Pod
 
+MOST_PODS = 2000
 RESTART_KUBELET = command("systemctl", "restart", "kubelet")
 
 
@@ -90,11 +94,11 @@ class Edge:
     def kubelet_list(self, resource: Resource, namespace: str = "", name: str = "") -> Answer:
         return self.tidy.storage.read(listing_of("kubelet", resource, namespace, name))
 
-    async def objects(self, kind: type[ObjectT], path: str, mentioning: str = "") -> dict[str, ObjectT]:
+    async def objects(self, kind: type[ObjectT], path: str, **narrowing: Any) -> dict[str, ObjectT]:
         """The objects at a path of the cache, as the hub would find them after its recovery."""
         if not (found := self.disk.find(path)):
             return {}
-        stored = await read_objects(self.see, kind, f"{self.cache}/{self.disk.origin(path)}", mentioning)
+        stored = await read_objects(self.see, kind, f"{self.cache}/{self.disk.origin(path)}", **narrowing)
         if not stored:
             return {}
         paths = self.disk.listing(path, found) if isinstance(found, Directory) else [path]
@@ -201,5 +205,9 @@ async def cached_pods(see: Evidence) -> dict[str, Pod]:
     """Those that are meant to run, by path."""
     edge = await edge_node(see)
     path = edge.tidy.storage.path_of(listing_of("kubelet", Pod.resource))
-    pods = await edge.objects(Pod, path) if edge.disk.folder(path) else {}
+    if not (folder := edge.disk.folder(path)):
+        return {}
+    if folder.size > MOST_PODS:
+        raise Unavailable(Failure(FailureKind.TOO_LARGE, f"{path} holds more than the limit of {MOST_PODS} pods"))
+    pods = await edge.objects(Pod, path)
     return {path: pod for path, pod in pods.items() if not pod.is_over}

@@ -1,7 +1,7 @@
 """Reading the node's files, and naming them in findings."""
 
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -34,12 +34,10 @@ async def if_present(see: Evidence, question: FileQuestion[T]) -> T | None:
     raise Unavailable(answer)
 
 
-async def read_objects(
-    see: Evidence, kind: type[ObjectT], path: str, mentioning: str = "", is_manifest: bool = False
-) -> dict[str, ObjectT]:
-    """By path, less those of another shape."""
+async def read_objects(see: Evidence, kind: type[ObjectT], path: str, **narrowing: Any) -> dict[str, ObjectT]:
+    """By path, less those of another shape. `narrowing` holds further fields of the question."""
     objects = {}
-    for name, raw in (await if_present(see, ReadObjects(path, kind.resource, mentioning, is_manifest)) or {}).items():
+    for name, raw in (await if_present(see, ReadObjects(path, kind.resource, **narrowing)) or {}).items():
         with suppress(msgspec.ValidationError):
             objects[name] = msgspec.convert(raw, kind)
             objects[name].read_from = NODE

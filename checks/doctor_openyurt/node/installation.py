@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from doctor import REDACTED, Evidence, Quote, Skip, derived, kube
+from doctor import REDACTED, Evidence, Failure, FailureKind, Quote, Skip, Unavailable, derived, kube
 from doctor.files import FileType, ListFolder, ReadSettings
 from doctor.kube.types import Pod
 from doctor.shell import Shell, command, output_of
@@ -84,11 +84,15 @@ async def _service(see: Evidence, unit: str) -> Launch | None:
 
 async def _static_pod(see: Evidence) -> Launch | None:
     for name, kind in (await if_present(see, ListFolder(MANIFESTS)) or {}).items():
-        if "hub" not in name.lower() or name.startswith(".") or kind is FileType.FOLDER:
+        if name.startswith(".") or kind is FileType.FOLDER:
             continue
-        for path, pod in (await read_objects(see, Pod, f"{MANIFESTS}/{name}", is_manifest=True)).items():
-            if any(re.search("yurt-?hub", f"{c.name} {c.image}") for c in pod.spec.containers):
-                hub = kube.Component(pod)
+        pods = await read_objects(see, Pod, f"{MANIFESTS}/{name}", mentioning="hub", is_manifest=True)
+        if not pods and re.fullmatch(r"yurt-?hub\.ya?ml", name):
+            raise Unavailable(Failure(FailureKind.GARBLED, f"{MANIFESTS}/{name} is not a plain Pod manifest"))
+        for path, pod in pods.items():
+            if pod.spec.containers and re.search(
+                "yurt-?hub", (hub := kube.Component(pod)).container.image + hub.container.name
+            ):
                 return Launch(path, image=hub.container.image, flags=_known(hub.flags))
     return None
 

@@ -92,7 +92,7 @@ async def hub_version(
     version, reason = _by_traces(disk, mapper)
     if not (launch and launch.program) and version < versions.LEADER_HUBS:
         system = f"{cache}/kubelet/pods.v1.core/kube-system"
-        for pod in (await see.optional(read_objects(see, Pod, system, "yurt")) or {}).values():
+        for pod in (await see.optional(read_objects(see, Pod, system, mentioning="yurt")) or {}).values():
             if pod.is_mirror and (hub := pod.running(*HUB_PROGRAMS)) and (tagged := Version.of_image(hub.image)):
                 return tagged, f"from the image of the cached pod {pod.key}"
     return version, f"inferred from {reason}; --hub-version overrides"

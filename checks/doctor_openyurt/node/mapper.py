@@ -85,7 +85,7 @@ def _needing_keys(edge: Edge) -> dict[str, list[Shelf]]:
 
 
 def _folder_quote(shelf: Shelf) -> Quote:
-    return quote_file(shelf.path, count(sum(1 for _ in shelf.directory.every_file()), "file"))
+    return quote_file(shelf.path, count(shelf.directory.size, "file"))
 
 
 @check

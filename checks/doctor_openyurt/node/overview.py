@@ -12,6 +12,7 @@ from doctor_openyurt.hub.request import Request, parse_request
 from doctor_openyurt.node.certificates import certificate_stop, outage_end
 from doctor_openyurt.node.edge import Edge, any_node
 
+MOST_COLLECTED = 2000
 _SHARED: dict[str, type[ApiObject]] = {"services": Service, "endpointslices": EndpointSlice}
 _IN_BUNDLE: dict[str, type[ApiObject]] = {**_SHARED, "secrets": Secret, "configmaps": ConfigMap}
 
@@ -31,7 +32,7 @@ async def node_is_recognised(see: Evidence) -> AsyncIterator[Finding | View]:
     """The node's cache can be found, and the hub's version told."""
     edge = await any_node(see)
     given = see.options.node.path if see.options.node else ""
-    files = sum(len(inner.files) for shelf in edge.shelves for _, inner in shelf.directory.walk())
+    files = sum(shelf.directory.size for shelf in edge.shelves)
     clients = count(len({shelf.component for shelf in edge.shelves}), "client")
     is_newer = edge.version[:2] > versions.NEWEST_KNOWN[:2]
     caveat = f"; judged by the rules of {versions.NEWEST_KNOWN}" if is_newer else ""
@@ -81,5 +82,6 @@ async def node_ask(see: Evidence) -> AsyncIterator[Finding | View]:
 async def collect(see: Evidence) -> None:
     edge = await any_node(see)
     for shelf in edge.shelves:
-        if shelf.component in ("kubelet", edge.hub.multiplexer) and (kind := _IN_BUNDLE.get(shelf.request.resource)):
+        is_wanted = shelf.component in ("kubelet", edge.hub.multiplexer) and shelf.directory.size <= MOST_COLLECTED
+        if is_wanted and (kind := _IN_BUNDLE.get(shelf.request.resource)):
             await see.optional(edge.objects(kind, shelf.path))

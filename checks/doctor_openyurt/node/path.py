@@ -2,12 +2,13 @@
 
 from collections.abc import AsyncIterator
 
-from doctor import Address, Evidence, Finding, Fix, Problem, Severity, Unavailable, check
+from doctor import Address, Evidence, Finding, Fix, Problem, Severity, check, derived
 from doctor.files import DescribeFile
 from doctor_openyurt.node.files import THIS_HUB, if_present, not_in_copy, quote_file
 from doctor_openyurt.node.installation import (
     MANIFESTS,
     Launch,
+    has_root,
     hub_launch,
     is_copy,
     kubelet_launch,
@@ -47,10 +48,7 @@ def _mode_finding(hub: Launch, kubelet: Launch) -> Finding:
     )
 
 
-@check
-async def node_kubelet_uses_the_hub(see: Evidence) -> AsyncIterator[Finding]:
-    """The hub runs in edge mode, and the kubelet's kubeconfig leads to it."""
-    skip_without_root(see)
+async def _faults(see: Evidence) -> AsyncIterator[Finding]:
     hub, kubelet = await hub_launch(see), await kubelet_launch(see)
     if hub and hub.mode != "edge":
         yield _mode_finding(hub, kubelet)
@@ -67,7 +65,8 @@ async def node_kubelet_uses_the_hub(see: Evidence) -> AsyncIterator[Finding]:
     path = kubelet.flags.get("kubeconfig", "/etc/kubernetes/kubelet.conf")
     content = await if_present(see, DescribeFile(path))
     if not content and is_copy(see):
-        raise Unavailable(not_in_copy(f"the kubelet's kubeconfig, {path}"))
+        see.note_gap(not_in_copy(f"the kubelet's kubeconfig, {path}"))
+        return
     flags = hub.flags if hub else {}
     ports = flags.get("proxy-port", "10261"), flags.get("proxy-secure-port", "10268")
     hosts = ("127.0.0.1", "localhost", "::1", flags.get("dummy-if-ip", "169.254.2.1"), flags.get("bind-proxy-address"))
@@ -84,3 +83,16 @@ async def node_kubelet_uses_the_hub(see: Evidence) -> AsyncIterator[Finding]:
                 "itself logs in with as it is."
             ),
         )
+
+
+@derived
+async def path_faults(see: Evidence) -> list[Finding]:
+    return [finding async for finding in _faults(see)] if has_root(see) else []
+
+
+@check
+async def node_kubelet_uses_the_hub(see: Evidence) -> AsyncIterator[Finding]:
+    """The hub runs in edge mode, and the kubelet's kubeconfig leads to it."""
+    skip_without_root(see)
+    for finding in await path_faults(see):
+        yield finding

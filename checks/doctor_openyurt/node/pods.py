@@ -32,6 +32,7 @@ from doctor_openyurt.node.edge import RESTART_KUBELET, Edge, cached_pods, edge_n
 from doctor_openyurt.node.essentials import NOT_READY, network_list, refill
 from doctor_openyurt.node.files import NODE, THIS_HUB, file_subject, quote_file
 from doctor_openyurt.node.needs import Need, needs_of
+from doctor_openyurt.node.path import path_faults
 from doctor_openyurt.types import RUNTIME_CLASSES, Claim, PersistentVolume, Pod
 
 OBJECT_MISSING = Problem(
@@ -126,12 +127,13 @@ def _want(edge: Edge, what: str, asked: str, answer: Answer) -> _Want:
 
 async def _common_wants(edge: Edge) -> list[_Want]:
     """What keeps every pod of the API down."""
-    hub, wants = edge.hub, []
+    hub, detours = edge.hub, await edge.see.optional(path_faults(edge.see)) or ()
+    wants = [_Want("a hub in the kubelet's path", f.evidence[-1], [Link(f.code, f.subject)]) for f in detours]
     if stop := hub.failed_start or await certificate_stop(edge.see, outage_end(edge.see)):
         wants.append(_want(edge, f"{_STARTING_HUB} ({stop.path})", "anything", stop))
     elif hub.unready:
         what = f"a hub that is ready ({hub.unready.origin.path})"
-        return [_Want(what, edge.quote(hub.unready, "anything"), [NOT_READY.on(THIS_HUB)])]
+        return [*wants, _Want(what, edge.quote(hub.unready, "anything"), [NOT_READY.on(THIS_HUB)])]
     if not (pods := hub.storage.read(listing_of("kubelet", Pod.resource))).is_ok:
         wants.append(_want(edge, f"the pod list ({pods.path})", "the list of pods", pods))
     if not (services := network_list(edge, "kubelet", Service.resource)).is_ok:

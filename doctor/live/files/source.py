@@ -2,8 +2,10 @@
 
 import asyncio
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import singledispatchmethod
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -97,7 +99,8 @@ class FileSource:
     @_answer.register
     async def _objects(self, question: files.ReadObjects, path: str) -> dict[str, Any]:
         found = {}
-        for below, data in await asyncio.to_thread(self._gather, path, question.mentioning.encode()):
+        matching = ((name, data) for name, data in self._contents(path) if question.mentioning.encode() in data)
+        for below, data in await asyncio.to_thread(list, islice(matching, question.most)):
             # Whatever has not the shape of its kind is left out, and so cannot slip past that kind's redaction.
             with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError, yaml.YAMLError):
                 raw = _manifest(data) if question.is_manifest else msgspec.json.decode(data)
@@ -105,20 +108,19 @@ class FileSource:
                     found[question.path + storable(below)] = self._redact(question.resource, raw)
         return found
 
-    def _gather(self, path: str, mentioning: bytes, below: str = "") -> list[tuple[str, bytes]]:
+    def _contents(self, path: str, below: str = "") -> Iterator[tuple[str, bytes]]:
         try:
             entries = self._store.entries(path + below)
         except NotADirectoryError:
-            return [(below, self._store.read(path + below))]
-        found = []
-        for name, kind in entries.items():
+            yield below, self._store.read(path + below)
+            return
+        for name, kind in sorted(entries.items()):
             # The tree says which files cannot be read.
             with suppress(OSError):
                 if kind is FileType.FOLDER and not below:
-                    found += self._gather(path, mentioning, f"/{name}")
-                elif kind is FileType.FILE and mentioning in (data := self._store.read(f"{path}{below}/{name}")):
-                    found.append((f"{below}/{name}", data))
-        return found
+                    yield from self._contents(path, f"/{name}")
+                elif kind is FileType.FILE:
+                    yield f"{below}/{name}", self._store.read(f"{path}{below}/{name}")
 
 
 def _manifest(data: bytes) -> Any:

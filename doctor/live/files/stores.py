@@ -94,16 +94,18 @@ class FolderStore(Store):
 
 
 _Member = tuple[str, FileType, int, IO[bytes] | str | None]
-"""A name, its type and size, and the stream of a file or the target of a link."""
+"""A name, its type and size, and the stream of a file or the target of a hard or symbolic link."""
 
 
 def _tar_members(file: str) -> Iterator[_Member]:
     with tarfile.open(file, "r:*") as archive:
-        for member in archive:
-            if member.isfile() or member.islnk():
+        while member := archive.next():
+            # It would otherwise keep each header, at a kilobyte apiece.
+            vars(archive)["members"].clear()
+            if member.isfile():
                 yield member.name, FileType.FILE, member.size, archive.extractfile(member)
-            elif member.issym():
-                yield member.name, FileType.LINK, 0, member.linkname
+            elif member.islnk() or member.issym():
+                yield member.name, FileType.FILE if member.islnk() else FileType.LINK, 0, member.linkname
             else:
                 yield member.name, FileType.FOLDER if member.isdir() else FileType.SPECIAL, 0, None
         # tarfile takes a cut between two members for the end, and only the end of the stream proves its checksum.
@@ -118,6 +120,10 @@ def _zip_members(file: str) -> Iterator[_Member]:
                 yield member.filename, FileType.FOLDER, 0, None
             else:
                 yield member.filename, FileType.FILE, member.file_size, archive.open(member)
+
+
+def _inside(name: str) -> str:
+    return posixpath.normpath(f"/{name.lstrip('/')}").rstrip("/")
 
 
 class ArchiveStore(Store):
@@ -136,13 +142,15 @@ class ArchiveStore(Store):
                     f"{file}: past the limit of {MAX_ARCHIVE_BYTES >> 30} GiB unpacked, {MAX_ARCHIVE_ENTRIES} entries "
                     f"or {_MAX_ARCHIVE_PATH} characters in a path"
                 )
-            path = posixpath.normpath(f"/{name.lstrip('/')}").rstrip("/")
+            path = _inside(name)
             # macOS adds a ._ twin to each file that it archives.
             if not path or "/._" in path or path.startswith("/__MACOSX"):
                 continue
             self._add(path, kind)
-            if isinstance(content, str):
+            if isinstance(content, str) and kind is FileType.LINK:
                 self._links[path] = content
+            elif isinstance(content, str):
+                self._files[path] = self._files[_inside(content)]
             elif content and size <= MAX_FILE_BYTES:
                 self._files[path] = zlib.compress(content.read(MAX_FILE_BYTES), 1)
 
