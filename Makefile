@@ -36,14 +36,16 @@ bench: setup
 	$(BIN)/python -m benchmarks.explain_log
 	$(BIN)/python -m benchmarks.propagation
 	$(BIN)/python -m benchmarks.many_members
+	$(BIN)/python -m benchmarks.node_cache
 	$(BIN)/python -m benchmarks.tui_keys
 	fixtures/lab/enter $(BIN)/python -m benchmarks.lab_check
 
 screenshots: setup
 	$(BIN)/python -m fixtures.screenshots
-	$(BIN)/python -m benchmarks.node_cache
+
 dist: dist/doctor
 	standalone/verify
+
 dist/doctor: setup
 	$(BIN)/pip install --quiet --editable '.[dist]'
 	$(BIN)/pyinstaller --noconfirm --log-level WARN standalone/doctor.spec

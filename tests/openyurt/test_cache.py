@@ -72,6 +72,15 @@ def test_a_corrupt_file_is_as_grave_as_its_effect(path, content, severity, cache
     assert (roots(report), report.root_causes[0].subject.name) == ([f"{severity} cache.file-corrupt"], path)
 
 
+@pytest.mark.parametrize("path", ["kubelet", PODS, f"{PODS}/default", f"{PODS}/default/web", NODE, "yurthub"])
+def test_a_file_and_a_folder_in_each_others_place(path, new):
+    was_folder = (new.path / path).is_dir()
+    new.remove(path)
+    new.write(path, "{}") if was_folder else new.mkdir(path)
+    report = new.diagnose()
+    assert (roots(report), report.root_causes[0].subject.name) == (["fail cache.file-corrupt"], path)
+
+
 def test_an_idle_node_has_no_pods_only_when_its_hub_is_no_pod(old, new):
     for cache in old, new:
         cache.remove(f"{PODS}/default", f"{PODS}/shop")

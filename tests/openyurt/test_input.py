@@ -77,7 +77,7 @@ def test_odd_files_neither_hang_nor_crash(old):
 def test_what_is_past_a_limit_is_unknown(old):
     os.truncate(old.path / WIDGETS / "shop/gamma", MAX_FILE_BYTES + 1)
     assert "16 MiB" in unknown(old.diagnose())["node-cache-files-are-intact"]
-    old.mkdir("edge-app/gadgets.v1.example.com" + "/a" * 40)
+    old.mkdir("lost+found/a.b" + "/a" * 40)
     report = old.diagnose()
     assert (roots(report), "deeper" in unknown(report)["node-cache-has-no-leftovers"]) == ([], True)
 
@@ -194,3 +194,10 @@ def test_a_bundle_replays_and_holds_no_secret(tmp_path):
     assert "armada" not in run("check", "--from", bundle).stdout
     asked = run("node", "ask", "/api/v1/services?labelSelector=component", "--user-agent=x", "--from", bundle)
     assert "200 ServiceList with 1 item" in asked.stdout
+
+
+@pytest.mark.parametrize("version", [OLD, NEW])
+def test_an_anonymized_bundle_tells_the_same(version, tmp_path):
+    cache = CAPTURES / f"{version}-cache.tar.gz"
+    result = run("bundle", "-f", tmp_path / "bundle.tar.gz", "--cache-dir", cache, "--anonymize")
+    assert "same codes and causes" in result.stdout

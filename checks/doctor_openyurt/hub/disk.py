@@ -118,12 +118,14 @@ class Disk:
                 raise Unavailable(unreadable(reached, found.detail or "links in the cache are not followed"))
         return found
 
-    def folder(self, path: str) -> Directory | None:
+    def get(self, path: str) -> Directory | ObjectFile | None:
         try:
-            found = self.find(path)
+            return self.find(path)
         except NotADirectoryError:
             return None
-        return found if isinstance(found, Directory) else None
+
+    def folder(self, path: str) -> Directory | None:
+        return found if isinstance(found := self.get(path), Directory) else None
 
     def listing(self, path: str, directory: Directory) -> dict[str, ObjectFile]:
         """The regular files beneath it, in the order in which the hub reads them."""

@@ -62,7 +62,7 @@ async def node_clients_are_cached(see: Evidence) -> AsyncIterator[Finding]:
     }
     listed = hub.storage.read(hub.config_request)
     causes: list[Link] = [Link("*", file_subject(path)), *edge.causes(listed)]
-    if refused and not config and listed.is_ok and not edge.disk.find(path):
+    if refused and not config and listed.is_ok and not edge.disk.get(path):
         yield CONFIG_MISSING.found(
             file_subject(path),
             f"{path} does not exist, so offline the hub serves only its default clients",

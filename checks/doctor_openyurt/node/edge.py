@@ -96,7 +96,7 @@ class Edge:
 
     async def objects(self, kind: type[ObjectT], path: str, **narrowing: Any) -> dict[str, ObjectT]:
         """The objects at a path of the cache, as the hub would find them after its recovery."""
-        if not (found := self.disk.find(path)):
+        if not (found := self.disk.get(path)):
             return {}
         stored = await read_objects(self.see, kind, f"{self.cache}/{self.disk.origin(path)}", **narrowing)
         if not stored:
@@ -111,7 +111,8 @@ class Edge:
 
     def upstream(self, path: str) -> list[Link]:
         """What else could be the reason that this path is absent or damaged."""
-        links = [Link("cache.empty", THIS_HUB)]
+        above = [path[:end] for end, char in enumerate(path) if char == "/"]
+        links = [Link("cache.empty", THIS_HUB), *(Link("cache.file-corrupt", file_subject(name)) for name in above)]
         if leftover := self.disk.leftover_over(path):
             links.append(Link("cache.backup-*", file_subject(leftover.path)))
         return links + ([Link("hub.bypassed", THIS_HUB)] if path.startswith("kubelet/") else [])

@@ -129,7 +129,7 @@ async def node_service_data_is_cached(see: Evidence) -> AsyncIterator[Finding]:
         for finding in lacking(edge, SERVICE_DATA, answer, effect):
             yield finding
         own_service = f"{answer.path}/default/kubernetes"
-        if resource == Service.resource and answer.is_ok and not edge.disk.find(own_service):
+        if resource == Service.resource and answer.is_ok and not edge.disk.get(own_service):
             absent = Answer(404, Rule.ABSENT, "", own_service)
             for finding in lacking(edge, SERVICE_DATA, absent, "offline, pods cannot find the API server's Service"):
                 yield finding

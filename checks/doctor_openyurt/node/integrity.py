@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Iterator
 
 from doctor import Evidence, Finding, Fix, Problem, Severity, check
 from doctor.files import FileState, ObjectFile
-from doctor_openyurt.hub.agents import HUB, MULTIPLEXER_PREFIX
+from doctor_openyurt.hub.agents import HUB, MULTIPLEXER_PREFIX, default_agents
 from doctor_openyurt.hub.answer import Rule
 from doctor_openyurt.hub.disk import IGNORED, unreadable
 from doctor_openyurt.hub.shelves import DOTTED, Shelf
@@ -22,6 +22,7 @@ CORRUPT = Problem(
 )
 
 MOST_PER_FOLDER = 200
+_CLUSTER_SCOPED = ("nodes", "csinodes", "csidrivers", "persistentvolumes", "runtimeclasses", "nodepools")
 
 
 def _corrupt(edge: Edge, path: str, flaw: str, effect: str, severity: Severity = Severity.WARN) -> Finding:
@@ -79,6 +80,26 @@ def _in_shelf(edge: Edge, shelf: Shelf) -> Iterator[Finding]:
         yield _corrupt(edge, path, describe(file), effect, severity)
 
 
+def _of_the_wrong_type(edge: Edge) -> Iterator[Finding]:
+    disk, own = edge.disk, default_agents(edge.version, edge.hub.node)
+    in_the_way = {name: file for name, file in disk.root.files.items() if name in own}
+    for component, directory in disk.components.items():
+        in_the_way |= {f"{component}/{name}": file for name, file in directory.files.items() if DOTTED.fullmatch(name)}
+    for path, file in in_the_way.items():
+        if file.state in (*IGNORED, FileState.UNREADABLE):
+            edge.see.note_gap(unreadable(path, "it is no folder, and links are not followed"))
+        else:
+            yield _corrupt(edge, path, "is a file where a folder belongs", "nothing is cached there", Severity.FAIL)
+    backups = {leftover.path for leftover in disk.leftovers}
+    for shelf in edge.shelves:
+        depth = 1 if shelf.request.resource in _CLUSTER_SCOPED else 2
+        for below, _ in shelf.directory.walk():
+            if below and below.count("/") + 1 == depth and f"{shelf.path}/{below}" not in backups:
+                is_pod = (shelf.component, shelf.request.resource) == ("kubelet", "pods")
+                effect, severity = "that object cannot be cached", Severity.FAIL if is_pod else Severity.WARN
+                yield _corrupt(edge, f"{shelf.path}/{below}", "is a folder where a file belongs", effect, severity)
+
+
 @check
 async def node_cache_files_are_intact(see: Evidence) -> AsyncIterator[Finding]:
     """Each cached file holds the object that its path names."""
@@ -94,10 +115,5 @@ async def node_cache_files_are_intact(see: Evidence) -> AsyncIterator[Finding]:
                 see.note_gap(unreadable(name, file.detail))
             elif file.state in (FileState.EMPTY, FileState.NOT_JSON):
                 yield _corrupt(edge, name, describe(file), "offline, clients are sent it as it is")
-    for component, directory in edge.disk.components.items():
-        for name, file in directory.files.items():
-            if DOTTED.fullmatch(name) and file.state in (*IGNORED, FileState.UNREADABLE):
-                see.note_gap(unreadable(f"{component}/{name}", "it is no folder, and links are not followed"))
-            elif DOTTED.fullmatch(name):
-                effect = f"offline, {component} cannot read that resource"
-                yield _corrupt(edge, f"{component}/{name}", "is a file where a folder belongs", effect, Severity.FAIL)
+    for finding in _of_the_wrong_type(edge):
+        yield finding

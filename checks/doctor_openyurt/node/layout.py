@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 
-from doctor import Evidence, Finding, Fix, Problem, Severity, check
+from doctor import Evidence, Finding, Fix, Link, Problem, Severity, check
 from doctor.text import count, listing
 from doctor_openyurt.hub.disk import METADATA_FOLDER, Leftover
 from doctor_openyurt.hub.shelves import DOTTED
@@ -53,7 +53,7 @@ async def node_cache_has_one_layout(see: Evidence) -> AsyncIterator[Finding]:
             "The hub has cached nothing",
             evidence=[quote_file(edge.on_node(""), "holds no resource folder")],
             fix=Fix("While online, see that the hub runs and can write there, then restart the kubelet."),
-            explained_by=edge.upstream("kubelet/")[1:],
+            explained_by=[Link("hub.bypassed", THIS_HUB)],
         )
     dotted = [path for path in folders if DOTTED.fullmatch(path.partition("/")[2]) and METADATA_FOLDER not in path]
     if not (disk.dot_free and dotted):

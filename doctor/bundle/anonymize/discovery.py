@@ -101,6 +101,8 @@ class Discovery:
     def _parts_of_host(self, host: str) -> Iterator[str]:
         """The name and its parent domains, so that a wildcard still matches. Service names stay as their objects do."""
         host = host[-253:].lower().strip("*.")
+        # YurtHub's folders, RESOURCE.VERSION.GROUP, must go on matching its RESTMapper's keys.
+        host = re.sub(r"^[a-z]+\.v\d+(?:(?:alpha|beta)\d+)?\.(?=.+\.)", "", host)
         if service := re.search(r"\.(?:svc|pod)(?:\.|$)", host):
             host = host[service.end() :]
         elif host in self._in_cluster or ("." in host and host.rpartition(".")[2] in self._namespaces):
