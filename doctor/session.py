@@ -84,6 +84,8 @@ class Session:
             if collect and self._describe:
                 for pair in self._describe.possible_signatures():
                     self.recording.remember(Signed(*pair), self._describe.signed(*pair))
+            if collect and self.live:
+                self.live.scrub_logs_again(self.recording)
             if self.live:
                 await asyncio.shield(self.live.close())
 

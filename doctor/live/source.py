@@ -17,6 +17,7 @@ from doctor.evidence.failure import FailureKind, Unavailable, unavailable
 from doctor.evidence.files import FileQuestion
 from doctor.evidence.logins import CanI, Discover, Discovered, Permission, TokenLacks, User, WhoAmI
 from doctor.evidence.questions import Question, Route, SecretKey
+from doctor.evidence.recording import Recording
 from doctor.evidence.redact import Redactor
 from doctor.evidence.scrub import Scrubber
 from doctor.evidence.target import Address, Options
@@ -81,6 +82,12 @@ class LiveSource:
         except Unavailable as error:
             raise Unavailable(replace(error.failure, detail=shorten(self._scrub(error.failure.detail), 1000))) from None
         return answer
+
+    def scrub_logs_again(self, recording: Recording) -> None:
+        """A log may have been read before the Secret whose value it shows."""
+        for entry in recording.entries.values():
+            if entry.question == "PodLog" and entry.answer:
+                entry.answer = self._scrub(entry.answer)
 
     async def close(self) -> None:
         await asyncio.gather(self._stored_logins.close(), *(api.close() for api in self._apis.values()))

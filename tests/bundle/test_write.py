@@ -13,6 +13,9 @@ import pytest
 from doctor import BadInput, PodLog, Route
 from doctor.bundle import write
 from doctor.bundle.read import read_bundle
+from doctor.kube.types import Secret
+from doctor.live.loop import run_loop
+from doctor.session import Request, Session
 from doctor.testing import Replay
 from tests.support.api_server import kubeconfig
 from tests.support.bundles import FORMATS, invoke, replay, unpack
@@ -97,6 +100,21 @@ def test_hostile_names_become_harmless_and_distinct_file_names(tmp_path):
 def aimed_at(tmp_path, port):
     (tmp_path / "config").write_text(json.dumps(kubeconfig({"server": f"http://127.0.0.1:{port}"}, {})))
     return ["bundle", "--kubeconfig", str(tmp_path / "config"), "-f", str(tmp_path / "b.tar.gz")]
+
+
+def test_a_log_loses_a_secret_that_the_run_met_only_later(api, tmp_path):
+    metadata = {"name": "login", "namespace": "default"}
+    api.apply({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"password": "Zq81xw-7Kp2"}})
+    session = Session(Request(kubeconfig=str(api.kubeconfig), probe_timeout=30))
+    session.recording.remember(PodLog(Route("main"), "default", "web", "app"), "it was Zq81xw-7Kp2")
+
+    async def collect():
+        await session.run.see.get("main", Secret, "login", "default")
+        await session.diagnose(collect=True)
+
+    run_loop(collect())
+    session.save(tmp_path / "b.tar.gz")
+    assert unpack(tmp_path / "b.tar.gz")["logs/main/default/web/app.log"] == b"it was <redacted>"
 
 
 def assert_partial(path, output, reason):
