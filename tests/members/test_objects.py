@@ -9,8 +9,8 @@ from doctor import HOST, MAIN, Route, Severity
 from doctor.evidence.questions import ListObjects, Objects
 from doctor.kube.types import APIService, Service
 from doctor_karmada.clusters import Cluster, ClusterAffinity
-from doctor_karmada.members.bindings import Binding, ClusterBinding, Work
 from doctor_karmada.members.routes import Namespace
+from doctor_karmada.propagation.objects import ClusterResourceBinding, ResourceBinding, Work
 from tests.support.members import Members, proxy
 
 METRICS = "v1beta1.metrics.k8s.io"
@@ -30,10 +30,10 @@ def bind(fleet, api_version, names, message, scheduled_to=()):
     spec["clusters"] = [{"name": name} for name in scheduled_to]
     fleet.put(
         MAIN,
-        Binding,
+        ResourceBinding,
         {"metadata": {"name": "it", "namespace": "shop"}, "spec": spec, "status": {"conditions": [condition]}},
     )
-    fleet.put(MAIN, ClusterBinding)
+    fleet.put(MAIN, ClusterResourceBinding)
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,12 @@ from doctor import HOST, Evidence, Finding, Fix, Link, Problem, Quote, Severity,
 from doctor.kube.types import APIService
 from doctor.text import count, listing
 from doctor_karmada.clusters import Cluster
-from doctor_karmada.members.bindings import Binding, all_bindings
+from doctor_karmada.members.bindings import all_bindings, is_waiting_for_api
 from doctor_karmada.members.commands import back_up, kubectl_inside
 from doctor_karmada.members.routes import identity_of, login_links, members, read_inside
 from doctor_karmada.members.table import Verdicts, in_column
 from doctor_karmada.members.vantage import controller_log
+from doctor_karmada.propagation.objects import Binding
 
 INCOMPLETE = Problem(
     "member.apis-incomplete",
@@ -72,7 +73,7 @@ async def _filtered_bindings(see: Evidence, member: Cluster, api_version: str) -
         binding
         for binding in await see.optional(all_bindings(see)) or ()
         if binding.spec.resource.api_version == api_version or not member.status.api_enablements
-        if binding.is_waiting_for_api_in(member)
+        if is_waiting_for_api(binding, member)
     ]
 
 

@@ -25,11 +25,12 @@ from doctor import (
 from doctor.shell import all_of, pipeline
 from doctor.text import count, duration, listing, timestamp
 from doctor_karmada.clusters import Cluster
-from doctor_karmada.members.bindings import Work, all_bindings
+from doctor_karmada.members.bindings import all_bindings, is_scheduled_to
 from doctor_karmada.members.commands import back_up, patch_spec
 from doctor_karmada.members.readiness import controller_links
 from doctor_karmada.members.routes import Namespace, cut_off_links, fleet, members
 from doctor_karmada.members.secrets import login_of
+from doctor_karmada.propagation.objects import Work
 
 JOINED_TWICE = Problem(
     "member.joined-twice",
@@ -169,7 +170,7 @@ async def _holder(see: Evidence, member: Cluster) -> tuple[str, list[Quote], Fix
             causes.append(Link("apiservice.*", Subject(MAIN)))
         fix = Fix("Karmada's kube-controller-manager deletes it, once it is empty and every API of Karmada answers.")
         return f"Namespace {name}", [space.quote("status", condition) for condition in troubles], fix, causes
-    if bindings := [binding for binding in await all_bindings(see) if binding.targets(member)]:
+    if bindings := [binding for binding in await all_bindings(see) if is_scheduled_to(binding, member)]:
         fix = Fix(
             "The scheduler moves them when another member fits. Widen their placement, or delete their workloads."
         )

@@ -3,7 +3,6 @@
 from doctor_karmada.members import (
     agent_certificates,
     apis,
-    bindings,
     credentials,
     endpoints,
     given,
@@ -19,4 +18,4 @@ MODULES = [
     *(readiness, credentials, endpoints, serving, proxy, given, heartbeat, agent_certificates, apis, lifecycle),
     *(selectors, results, stalls),
 ]
-SAFE_PATHS = registries.SAFE_PATHS | bindings.SAFE_PATHS
+SAFE_PATHS = registries.SAFE_PATHS

@@ -78,7 +78,9 @@ async def _other_cluster(see: Evidence, member: Cluster, served: Served) -> str 
         if name == member.name or not await kube.anchor(see, served.chain, [authority]):
             continue
         # The host is often a member too.
-        if name != "the host cluster" or (member.spec.id and await identity_of(see, HOST) not in (None, member.spec.id)):
+        if name != "the host cluster":
+            return name
+        if member.spec.id and await identity_of(see, HOST) not in (None, member.spec.id):
             return name
     return None
 
