@@ -22,6 +22,7 @@ class Pace:
     async def turn(self) -> AsyncIterator[None]:
         await self._slots.acquire()
         loop, is_held = asyncio.get_running_loop(), True
+        timer: asyncio.TimerHandle
 
         def review() -> None:
             nonlocal is_held, timer
