@@ -30,6 +30,7 @@ CASES = [
     Case("certificate", "x509: certificate is valid for other addresses", "certificate-name-missing"),
     Case("kubeconfig", 'kubectl has no resource type "clusters"', "karmada-host-kubeconfig-given"),
     Case("search", "Search answers 200 and leaves a member out", "search-member-has-no-credentials"),
+    Case("apiservice", "Karmada collects only some of a member's APIs", "member-apiservice-unavailable"),
     Case("client-go", "A client-go program gets a malformed HTTP response", "proxy-url-is-karmada"),
     Case(
         "access",
@@ -38,5 +39,6 @@ CASES = [
         command="access",
         only=("kubernetes.endpoint-*",),
     ),
+    Case("why", "A Deployment never reaches a member", "cluster-name-misspelt", "why", only=("karmada.why",)),
     Case("edge", "An edge node's CNI will fail offline", "edge-node-v1.4.0", only=("openyurt.node-*",)),
 ]

@@ -168,7 +168,8 @@ class DoctorApp(App[BadInput]):
                 self.runs.run_again(request)
 
         finding, typed = self.runs.browser.finding, ""
-        if finding and (subject := finding.subject).kind and finding.code.startswith(("propagation.", "workload.")):
+        subject = finding.subject if finding and finding.code.startswith("propagation.") else None
+        if subject and subject.kind and not subject.group.endswith("karmada.io"):
             typed = f"{subject.kind}/{subject.name}" + (f" -n {subject.namespace}" if subject.namespace else "")
         advice = "KIND/NAME -n NAMESPACE, as in kubectl. Leave it empty to stop following."
         accept = partial(requests.following, self.runs.request)

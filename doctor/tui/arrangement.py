@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from doctor.model.finding import Severity
+from doctor.model.status import Status
 from doctor.model.view import Cell
 from doctor.tui.pages.checks import GRAVEST_FIRST
 from doctor.tui.pages.page import Item, Page
@@ -15,6 +16,10 @@ def _sort_key(cell: Cell | None) -> tuple[int, str]:
     return GRAVEST_FIRST.index(cell.status), re.sub(r"\d+", lambda number: number[0].zfill(12), cell.text.casefold())
 
 
+def _is_faulty(item: Item) -> bool:
+    return any(cell and cell.status in (Status.WARN, Status.FAIL) for cell in item.cells)
+
+
 @dataclass
 class Arrangement:
     filter: str = ""
@@ -22,7 +27,7 @@ class Arrangement:
     reverse: bool = False
     opened: dict[str, bool] = field(default_factory=dict)
     chosen: Item | None = None
-    """Where the user put the cursor. Until then it stays on the first line, which is the gravest."""
+    """Where the user put the cursor. Until then it stays on the first line with a fault."""
     index: int = 0
 
     def is_open(self, page: Page, item: Item) -> bool:
@@ -49,7 +54,8 @@ class Arrangement:
     def cursor_in(self, items: list[Item]) -> int:
         """The same line; else one for the same finding, which may have moved beneath a cause; else the same place."""
         if not (chosen := self.chosen):
-            return 0
+            faulty = (index for index, item in enumerate(items) if item.finding and _is_faulty(item))
+            return next(faulty, 0) if self.column is None else 0
         keys = [item.key for item in items]
         if keys[self.index : self.index + 1] == [chosen.key]:
             return self.index

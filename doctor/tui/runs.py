@@ -143,8 +143,8 @@ class Runs(Vertical):
         if news.diagnosis is not self.diagnosis:
             return
         self._rest()
-        kept = " The results below are from before." if self.browser.board else ""
-        self.error.update(plain(f"✗ The run failed: {shorten(error_text(news.error)).rstrip('.')}.{kept}"))
+        kept = "\nThe results below are from before." if self.browser.board else ""
+        self.error.update(plain(f"✗ The run failed: {shorten(error_text(news.error), 200)}") + Text(kept))
         self.error.display = True
         if self._is_first:
             self.post_message(self.Ended(news.error))

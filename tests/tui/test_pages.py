@@ -1,10 +1,14 @@
 """Each page of the TUI, walked with keys and the mouse."""
 
+from dataclasses import replace
+
 import pytest
 
+from doctor.bundle.read import read_bundle
 from doctor.cli.demo import demo_request
 from doctor.demo import CASES
-from doctor.session import Request, diagnose
+from doctor.engine.selection import Selection
+from doctor.session import Request, Session, diagnose
 from doctor.text import clean
 from fixtures.faults.diagnosis import RECORDINGS
 from tests.support.screen import Fleet, on_a_loop, opened
@@ -134,6 +138,8 @@ FIRST_CAUSES = {
     "certificate": "certificate.name-missing",
     "kubeconfig": "karmada.host-kubeconfig-given",
     "search": "search.member-has-no-credentials",
+    "apiservice": "member.apiservice-unavailable",
+    "why": "propagation.cluster-unknown",
     "client-go": "access.proxy-url-is-karmada",
     "access": "access.impersonation-refused",
     "edge": "mapper.metadata-list-mislabelled",
@@ -153,6 +159,24 @@ async def test_an_edge_nodes_pods_and_mapper_are_pages():
         await turn_to(tui, "Mapper")
         await tui.press("/", *"cilium", "enter")
         assert "✗ mislabelled" in tui.cursor
+
+
+@on_a_loop
+async def test_following_a_workload_opens_its_path():
+    bundle = RECORDINGS / "why" / "cluster-name-misspelt.tar.gz"
+    asked = read_bundle(bundle).options.arguments
+    request = Request(selection=Selection(["endpoint-tcp"]))
+    async with opened(request, start=lambda live: Session(replace(live, bundle=bundle))) as tui:
+        assert "Path" not in tui.text
+        await tui.press("p")
+        tui.app.screen.query_one("Field").value = "{kind}/{name} -n {namespace}".format(**asked)
+        await tui.press("enter")
+        await tui.until(" Path]")
+        assert "template" in tui.cursor
+        await tui.press("]")
+        assert "no such member" in tui.cursor
+        await tui.press("o")
+        assert tui.app.runs.browser.finding.code == "propagation.cluster-unknown"
 
 
 @on_a_loop
