@@ -91,6 +91,8 @@ def lacking(recording, questions):
     needed = {(place_of(cluster, recording), *right) for q in questions for cluster, *right in rights_for(q)}
     # Which namespaces hold the Secrets is the user's to say, with --in.
     flags = {Place.MEMBER: ("--in=karmada-cluster", "--in=karmada-system")}
+    # So is which custom kinds are propagated.
+    flags[Place.KARMADA] = ("--also-read=widgets.example.com",)
     return sorted(map(str, (n for n in needed if not allows(rules(n[0], "--with=all", *flags.get(n[0], ())), *n[1:]))))
 
 

@@ -1,0 +1,22 @@
+"""`doctor why` on its recordings from the lab's scenarios."""
+
+import pytest
+
+from fixtures.faults import all_scenarios
+from fixtures.faults.workloads import QUESTIONS, WHY_RECORDINGS
+from tests.support import cli
+
+
+@pytest.mark.parametrize("name", sorted(path.name.removesuffix(".tar.gz") for path in WHY_RECORDINGS.iterdir()))
+def test_why_names_the_root_cause_of_each_scenario_and_marks_a_step(name):
+    scenario, question = all_scenarios()[name], QUESTIONS[name]
+    result = cli.run(
+        "why", question.about, "-n", question.namespace, "--from", WHY_RECORDINGS / f"{name}.tar.gz", "-o", "json"
+    )
+
+    assert scenario.mismatch(result.report) is None
+    marked = {
+        cell.get("finding") for view in result.report["views"] for row in view["rows"] for cell in row["cells"].values()
+    }
+    assert marked & {finding["id"] for finding in result.findings}
+    assert "s3cr3t" not in result.stdout
