@@ -90,7 +90,7 @@ def weighted(**weights):
     [
         (on("member1"), 1, "not among the affinity's clusterNames"),
         ({"clusterAffinity": {"clusterNames": BOTH, "exclude": ["member2"]}}, 1, "exclude list"),
-        (on(*BOTH) | spread("cluster", 1, 1), 1, "maxGroups"),
+        (on(*BOTH) | spread("cluster", 1, 1), 1, "spread constraint is met without it"),
         (on(*BOTH) | DIVIDED, 1, "rounds down"),
         (weighted(member1=1), 4, "no weight"),
         (weighted(member1=9, member2=1), 4, "rounds down"),

@@ -87,7 +87,7 @@ def _why_unchosen(
     if not binding.status.is_true("Scheduled"):
         return "fits, but scheduling failed as a whole"
     if placement.spread_constraints and weights is None:
-        return "fits, but the spread constraint's maxGroups is met without it"
+        return "fits, but the spread constraint is met without it"
     if not group.affinity.matches(clusters[name]):
         return "is an overflow cluster, used only when the others are full"
     if not (placement.is_divided and spec.has_replicas) or len(spec.components) > 1:
