@@ -34,6 +34,7 @@ class Fleet:
     def __init__(self, dead: int) -> None:
         self.ca, self.dead = issue("fleet"), {f"m{number}" for number in range(dead)}
         self.tls = tls(issue("server", self.ca, names=["127.0.0.1"]))
+        self.bundle = encoded(self.ca.pem)
         self.requests: Counter[str] = Counter()
         self.urls: dict[str, str] = {}
 
@@ -80,7 +81,7 @@ class Fleet:
 
     def secret(self, name: str) -> dict:
         data = {"token": encoded(b"eyJhbGciOiJub25lIn0.eyJzdWIiOiJub2JvZHkifQ.x")}
-        data |= {} if name.endswith("impersonator") else {"caBundle": encoded(self.ca.pem)}
+        data |= {} if name.endswith("impersonator") else {"caBundle": self.bundle}
         return {"metadata": {"name": name, "namespace": "karmada-cluster"}, "data": data}
 
     def cluster(self, name: str) -> dict:

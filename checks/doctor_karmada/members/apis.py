@@ -9,7 +9,7 @@ from doctor_karmada.clusters import Cluster
 from doctor_karmada.members.bindings import all_bindings, is_waiting_for_api
 from doctor_karmada.members.commands import back_up, kubectl_inside
 from doctor_karmada.members.routes import identity_of, login_links, members, read_inside
-from doctor_karmada.members.table import Verdicts, in_column
+from doctor_karmada.members.table import Verdicts, in_column, rows
 from doctor_karmada.members.vantage import controller_log
 from doctor_karmada.propagation.objects import Binding
 
@@ -45,7 +45,7 @@ ALWAYS_READ_UP_TO = 50
 """In a larger fleet, Karmada's word that a member's discovery is complete saves the look inside."""
 
 
-@check(for_each=members)
+@check(for_each=rows)
 @in_column("APIs")
 async def member_apis_are_complete(member: Cluster, see: Evidence) -> Verdicts:
     """Every APIService in each member answers, so that Karmada knows all its APIs."""

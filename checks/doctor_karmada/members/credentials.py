@@ -26,7 +26,6 @@ from doctor_karmada.members.agent import find_agent
 from doctor_karmada.members.commands import patch_spec
 from doctor_karmada.members.credential_fixes import issue_tokens, restore_rights, store_authority
 from doctor_karmada.members.endpoints import path_fault
-from doctor_karmada.members.routes import members
 from doctor_karmada.members.secrets import (
     CA_BUNDLE,
     IMPERSONATOR_REF,
@@ -40,7 +39,7 @@ from doctor_karmada.members.secrets import (
     read_secret,
 )
 from doctor_karmada.members.serving import CA_MISMATCH
-from doctor_karmada.members.table import Verdicts, in_column
+from doctor_karmada.members.table import Verdicts, in_column, rows
 from doctor_karmada.members.tokens import Trial, try_token
 from doctor_karmada.members.vantage import Sign, through_proxy
 
@@ -123,7 +122,7 @@ class _Flaw:
     """Those that need a new value."""
 
 
-@check(for_each=members)
+@check(for_each=rows)
 @in_column("credentials")
 async def credentials_work(member: Cluster, see: Evidence) -> Verdicts:
     """Karmada has its two Secrets for each member, and the member accepts the tokens and grants what they need."""

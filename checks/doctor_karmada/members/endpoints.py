@@ -29,10 +29,10 @@ from doctor import (
 from doctor_karmada.clusters import Cluster
 from doctor_karmada.members.commands import back_up, patch_spec
 from doctor_karmada.members.endpoint_fixes import correct_endpoint, is_loopback
-from doctor_karmada.members.routes import fleet, members, presented, why_closed
+from doctor_karmada.members.routes import fleet, presented, why_closed
 from doctor_karmada.members.secrets import gravity, is_dialled
 from doctor_karmada.members.serving import CERTIFICATE_SIGNS, certificate_fault
-from doctor_karmada.members.table import Verdicts, in_column
+from doctor_karmada.members.table import Verdicts, in_column, rows
 from doctor_karmada.members.vantage import (
     CONNECTED,
     NO_CONNECTION,
@@ -108,7 +108,7 @@ _HOW = {
 }
 
 
-@check(for_each=members)
+@check(for_each=rows)
 @in_column("endpoint")
 async def karmada_reaches_member(member: Cluster, see: Evidence) -> Verdicts:
     """Karmada's pods get a verified connection to each member that they need to dial."""

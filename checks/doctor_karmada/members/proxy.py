@@ -4,9 +4,9 @@ from doctor import MAIN, Evidence, Failure, FailureKind, Fix, Link, Problem, Sev
 from doctor_karmada.clusters import Cluster
 from doctor_karmada.members.commands import running
 from doctor_karmada.members.endpoints import path_fault
-from doctor_karmada.members.routes import is_api_answer, knock, members, proxy_links, proxy_route
+from doctor_karmada.members.routes import is_api_answer, knock, proxy_links, proxy_route
 from doctor_karmada.members.secrets import SECRET_REF, is_dialled, login_of
-from doctor_karmada.members.table import Verdicts, in_column
+from doctor_karmada.members.table import Verdicts, in_column, rows
 from doctor_karmada.members.vantage import Sign, proxy_quote, through_proxy
 
 PROXY_FAILS = Problem(
@@ -24,7 +24,7 @@ TLS_TOO_OLD = Problem(
 )
 
 
-@check(for_each=members)
+@check(for_each=rows)
 @in_column("proxy")
 async def proxy_reaches_member(member: Cluster, see: Evidence) -> Verdicts:
     """A request through Karmada's cluster proxy is answered by each member."""

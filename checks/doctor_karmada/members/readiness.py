@@ -5,8 +5,8 @@ from doctor.kube.types import Lease
 from doctor.text import duration, listing
 from doctor_karmada.clusters import Cluster
 from doctor_karmada.members.commands import running
-from doctor_karmada.members.routes import login_links, members, read_inside
-from doctor_karmada.members.table import Verdicts, in_column
+from doctor_karmada.members.routes import login_links, read_inside
+from doctor_karmada.members.table import Verdicts, in_column, rows
 from doctor_karmada.members.vantage import CONTROLLER, in_controller_log
 
 NOT_READY = Problem(
@@ -34,7 +34,7 @@ async def controller_links(see: Evidence, program: str = CONTROLLER) -> list[Lin
     return links
 
 
-@check(for_each=members)
+@check(for_each=rows)
 @in_column("Ready")
 async def member_is_ready(member: Cluster, see: Evidence) -> Verdicts:
     """Each member is Ready."""

@@ -1,15 +1,28 @@
 """The `members` view. Each check of a member fills in one cell of its row."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable
 from functools import wraps
 
-from doctor import Cell, Evidence, Finding, Row, Severity, Skip, Status, Unavailable, View
+from doctor import Cell, Evidence, Finding, Row, Severity, Skip, Status, Unavailable, View, derived
 from doctor_karmada.clusters import Cluster
+from doctor_karmada.members.routes import members
+from doctor_karmada.members.secrets import login_of
+from doctor_karmada.search.registries import searched_kinds
 
 COLUMNS = ["member", "mode", "Ready", "credentials", "endpoint", "proxy", "search", "APIs"]
 
 Verdicts = AsyncIterator[Finding | str]
 """Findings, and a word or two for the cell."""
+
+
+@derived
+async def rows(see: Evidence) -> list[Cluster]:
+    """The members in scope, once what they share is read: starting thousands of checks would hold that answer up."""
+    found = await members(see)
+    if first := next((member for member in found if member.spec.secret_ref), None):
+        await asyncio.gather(see.optional(login_of(see, first)), searched_kinds(see, first))
+    return found
 
 
 def cell(member: Cluster, column: str, content: Cell) -> View:

@@ -5,9 +5,9 @@ from doctor.text import count, listing
 from doctor_karmada.clusters import Cluster
 from doctor_karmada.members.commands import running
 from doctor_karmada.members.credentials import supply
-from doctor_karmada.members.routes import login_links, members
+from doctor_karmada.members.routes import login_links
 from doctor_karmada.members.secrets import IMPERSONATOR_REF, login_of
-from doctor_karmada.members.table import Verdicts, in_column
+from doctor_karmada.members.table import Verdicts, in_column, rows
 from doctor_karmada.search.comparison import Comparison, Key, compare, compared_kinds, returned
 from doctor_karmada.search.registries import ResourceRegistry, registries
 from doctor_karmada.search.replicas import Replica, replicas
@@ -43,7 +43,7 @@ STALE = Problem(
 )
 
 
-@check(for_each=members)
+@check(for_each=rows)
 @in_column("search")
 async def search_returns_member(member: Cluster, see: Evidence) -> Verdicts:
     """Search returns what each selected member holds."""
