@@ -138,7 +138,7 @@ def write_bundle(
             if not overwrite:
                 # Claims the name, which may have been taken since it was checked.
                 path.touch(0o600, exist_ok=False)
-            os.replace(draft, path)
+            os.replace(draft, path.absolute())
     except FileExistsError:
         raise _exists(path) from None
     except OSError as error:

@@ -107,7 +107,12 @@ class Discovery:
             host = host[service.end() :]
         elif host in self._in_cluster or ("." in host and host.rpartition(".")[2] in self._namespaces):
             return
-        if not host or is_ip(host) or any(f".{host}".endswith(f".{domain}") for domain in PUBLIC_DOMAINS):
+        if (
+            not host
+            or is_ip(host)
+            or DIGEST.fullmatch(host)
+            or any(f".{host}".endswith(f".{domain}") for domain in PUBLIC_DOMAINS)
+        ):
             return
         labels = host.split(".")
         yield from (".".join(labels[start:]) for start in range(max(len(labels) - 1, 1)))

@@ -5,7 +5,7 @@ PRODUCT_WORDS = frozenset(
     admin agent aggregated adapter api apiserver ca cert client controller coredns default descheduler dns es estimator
     etcd front healthcheck host impersonator k8s karmada kube kubeadm kubelet kubernetes local localhost manager masters
     metrics openyurt operator peer proxy redacted scheduler search server super svc system webhook yurt yurthub
-    com net org io
+    bootstrappers generator rbac serviceaccount serviceaccounts com net org io
     """.split()  # noqa: SIM905
 )
 """Kept wherever they stand, also inside a longer name."""
