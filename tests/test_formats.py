@@ -1,9 +1,9 @@
 """Each format, as read by a parser that is not ours."""
 
 import json
+import os
 import re
 import resource
-import shutil
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -29,7 +29,7 @@ from doctor.report.as_markdown import render_markdown
 from doctor.report.as_prometheus import render_prometheus
 from doctor.text import clean
 from tests.support.cli import run
-from tests.support.programs import ROOT, doctor
+from tests.support.programs import ROOT, doctor, program
 from tests.support.reports import HEALTHY, RECORDINGS, SCALED_TO_ZERO, finding, report_of, result
 
 PIECES = [
@@ -228,7 +228,6 @@ def test_certificates_are_listed_by_expiry_and_exported():
     assert 'certificate_expiry_timestamp_seconds{certificate="ca"} 2082758400\n' in render_prometheus(report)
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
 def test_a_browser_runs_nothing_and_fetches_nothing(tmp_path):
     asked = []
 
@@ -242,14 +241,15 @@ def test_a_browser_runs_nothing_and_fetches_nothing(tmp_path):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Page) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--no-proxy-server"]
+        flags = ["--headless", "--disable-gpu", "--disable-background-networking", "--no-proxy-server"]
+        flags += ["--no-sandbox"] if os.geteuid() == 0 else []
         flags += [
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
             f"--user-data-dir={tmp_path}",
             "--dump-dom",
         ]
         url = f"http://127.0.0.1:{server.server_port}/report.html"
-        shown = subprocess.run(["chromium", *flags, url], capture_output=True, text=True, timeout=180).stdout
+        shown = subprocess.run([program("chromium"), *flags, url], capture_output=True, text=True, timeout=180).stdout
         server.shutdown()
 
     assert asked == ["/report.html"]

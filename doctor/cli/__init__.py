@@ -1,9 +1,14 @@
 """The command line: one module per command, which parses, wires and exits. Heavy imports wait for their command."""
 
+import gc
 import sys
 
 
 def main() -> None:
+    # Imports and decoded answers make many objects and few cycles, so the usual sweeps only cost time.
+    gc.set_threshold(50_000)
+    # httpx loads its own command line, with click and pygments, unless that import fails.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     try:
         from doctor.cli.app import run_app
 

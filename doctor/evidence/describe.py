@@ -5,6 +5,7 @@ import warnings
 from base64 import b64decode, urlsafe_b64decode
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from hashlib import sha256
 
 import msgspec
@@ -94,6 +95,8 @@ class Describer:
     def __init__(self, scrub: Scrubber) -> None:
         self._scrub = scrub
         self._seen: dict[str, x509.Certificate] = {}
+        # Installers give every component a copy of one kubeconfig, and YAML is slow to parse.
+        self._kubeconfig = lru_cache(maxsize=16)(self._parse_kubeconfig)
 
     def certificate(self, parsed: x509.Certificate) -> Certificate:
         extensions = {type(extension.value): extension.value for extension in parsed.extensions}
@@ -154,7 +157,7 @@ class Describer:
             kubeconfig=self._kubeconfig(data),
         )
 
-    def _kubeconfig(self, data: bytes) -> StoredKubeconfig | None:
+    def _parse_kubeconfig(self, data: bytes) -> StoredKubeconfig | None:
         if b"clusters" not in data or b"server" not in data or len(data) > _MAX_STORED_KUBECONFIG:
             return None
         try:
