@@ -1,10 +1,10 @@
 """Leader Leases: the proof that a controller works, and not only runs."""
 
-from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from doctor import Evidence, Finding, Fix, Link, Problem, Quote, Severity, Skip, Subject, check, kube
+from doctor import HOST, Evidence, Finding, Fix, Link, Problem, Quote, Severity, Skip, Subject, check, kube
 from doctor.kube import Component
 from doctor.kube.types import Lease
 from doctor.text import duration, timestamp
@@ -21,6 +21,7 @@ LEASE_STALE = Problem(
 )
 
 _USUAL_DURATION = timedelta(seconds=15)
+_OPTIONAL = "karmada-descheduler"
 _WHAT_STOPS = {
     "karmada-controller-manager": "nothing is propagated, and Push members stay Ready whatever happens to them",
     "karmada-scheduler": "no workload is scheduled",
@@ -34,6 +35,12 @@ class _Leader:
     program: str
     subject: Subject
     component: Component | None
+    is_gone: bool = False
+    """The host was given, and runs no such program."""
+
+
+def _by_lease(leases: Sequence[Lease]) -> list[_Leader]:
+    return [_Leader(lease.name, lease.subject, None) for lease in leases if lease.name in _WHAT_STOPS]
 
 
 async def _leaders(see: Evidence) -> list[_Leader]:
@@ -42,9 +49,11 @@ async def _leaders(see: Evidence) -> list[_Leader]:
         components = (await find_install(see)).components
     except Skip:
         # Without the host there are no flags to follow, only the Leases in their usual place.
-        leases = await see.list(karmada, Lease, "karmada-system")
-        return [_Leader(lease.name, lease.subject, None) for lease in leases if lease.name in _WHAT_STOPS]
-    return [
+        return _by_lease(await see.list(karmada, Lease, "karmada-system"))
+    # A Lease outlives a workload that was deleted, and is then all that tells of it.
+    left = _by_lease(await see.optional(see.list(karmada, Lease, "karmada-system")) or [])
+    programs = {component.program for component in components}
+    return [replace(leader, is_gone=True) for leader in left if leader.program not in {*programs, _OPTIONAL}] + [
         _Leader(component.program, _lease_of(karmada, component), component)
         for component in components
         if component.program in _WHAT_STOPS and component.flags.get("leader-elect") != "false"
@@ -76,6 +85,12 @@ async def leaders_renew_their_leases(leader: _Leader, see: Evidence) -> AsyncIte
         await see.require_whole(subject.cluster, Lease, subject.namespace)
         evidence = [Quote(str(subject), subject.cluster, "was never acquired")]
     fix, causes, severity = Fix("Give --host-kubeconfig, so that the doctor can look at its pods."), [], None
+    if leader.is_gone:
+        evidence.append(Quote("workloads", HOST, f"none runs {leader.program}"))
+        fix = Fix(f"No workload in the host runs {leader.program}. Create it again from the installer's manifests.")
+    elif not component and leader.program == _OPTIONAL:
+        # Removing the add-on leaves its Lease behind.
+        severity = Severity.INFO
     if component:
         causes = [*await kube.outage_links(see, component), Link("connection.broken", component.subject)]
         log = await see.optional(kube.recent_log(see, component)) or []
@@ -93,7 +108,7 @@ async def leaders_renew_their_leases(leader: _Leader, see: Evidence) -> AsyncIte
         f"{leader.program} has had no leader{since}: {_WHAT_STOPS[leader.program]}",
         evidence=evidence,
         fix=fix,
-        severity=severity or (Severity.WARN if leader.program == "karmada-descheduler" else None),
+        severity=severity or (Severity.WARN if leader.program == _OPTIONAL else None),
         explained_by=causes,
     )
 

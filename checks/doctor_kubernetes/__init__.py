@@ -6,10 +6,11 @@ from doctor_kubernetes import (
     cluster_dns,
     connections,
     kubeconfig,
+    placement,
     pod_causes,
     pods,
     references,
-    service_faults,
+    service_blame,
     services,
 )
 from doctor_kubernetes.certificates import names, served, trust, validity
@@ -21,7 +22,7 @@ pack = Pack(
     name="kubernetes",
     modules=[
         *(kubeconfig, transport, answers, served, names, trust, validity),
-        *(pods, pod_causes, references, connections, services, service_faults),
+        *(pods, pod_causes, placement, references, connections, services, service_blame),
         *(apiservices, cluster_dns, path, health),
     ],
     collect=collect,

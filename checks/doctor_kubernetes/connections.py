@@ -179,6 +179,10 @@ async def _callback(
     elif parsed := Address.parse(config.url):
         address = parsed
         backend = await _backend(see, network, address) if network else None
+        if backend and not backend.service and network == cluster:
+            # A managed API server resolves such names in its provider's cluster, whose namespaces are not ours.
+            is_ours = any(c.namespace == backend.wanted.namespace for c in await kube.components(see, cluster))
+            backend = backend if is_ours else None
     else:
         return None
     bundle = config.ca_bundle_described
@@ -261,5 +265,11 @@ async def all_connections(see: Evidence) -> list[Connection]:
 async def control_plane(see: Evidence) -> list[Component]:
     """The core components, and whatever an API server calls."""
     core = await across_clusters(see, core_components)
-    called = [server for connection in await see.optional(all_connections(see)) or () for server in connection.servers]
+    called = [
+        server
+        for connection in await see.optional(all_connections(see)) or ()
+        for server in connection.servers
+        # An old revision may be kept at zero beside the one that serves.
+        if server.replicas or not any(other.replicas for other in connection.servers)
+    ]
     return list({component.subject: component for component in (*called, *core)}.values())

@@ -17,22 +17,16 @@ from doctor import (
     kube,
 )
 from doctor.kube import Component, Crash
-from doctor.kube.types import Event, Node, Pod, PodSpec
-from doctor.text import count, listing
+from doctor.kube.types import Event, Pod
+from doctor.text import count
 from doctor_kubernetes.connections import BROKEN, aggregated_apis, component_connections
+from doctor_kubernetes.placement import UNSCHEDULABLE, closed_node, lost_node, unschedulable
 
 IMAGE_PULL = Problem(
     "pod.image-pull",
     severity=Severity.FAIL,
     why="The node cannot fetch the image: its name or tag is wrong, the registry is out of reach, or it wants a login.",
     signatures=[r"ImagePullBackOff|ErrImagePull", r'(?:Failed to pull|Back-off pulling) image "(?P<image>[^"]+)'],
-    confirm="check --host-kubeconfig {host_kubeconfig}",
-)
-UNSCHEDULABLE = Problem(
-    "pod.unschedulable",
-    severity=Severity.FAIL,
-    why="No node satisfies the pod's selectors, affinities, tolerations and resource requests.",
-    signatures=[r"0/\d+ nodes are available"],
     confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 VOLUME_UNBOUND = Problem(
@@ -60,11 +54,6 @@ NOT_READY = Problem(
     "pod.not-ready",
     severity=Severity.FAIL,
     why="A pod that is not ready gets no traffic from its Services.",
-)
-NODE_NOT_READY = Problem(
-    "node.not-ready",
-    severity=Severity.WARN,
-    why="When a node's kubelet stops reporting, every pod on it is marked not ready and leaves its Services.",
 )
 ROLLING_OUT = Problem(
     "pod.rolling-out",
@@ -113,10 +102,6 @@ def in_flight(component: Component, evidence: Quote) -> Finding:
     )
 
 
-def _placement(spec: PodSpec) -> object:
-    return spec.node_selector, spec.affinity, spec.tolerations, [c.resources.requests for c in spec.containers]
-
-
 class PodDiagnosis:
     def __init__(self, see: Evidence, component: Component, pod: Pod, now: datetime, severity: Severity) -> None:
         self.see, self.component, self.pod, self.now, self.severity = see, component, pod, now, severity
@@ -125,23 +110,12 @@ class PodDiagnosis:
         """What is wrong with the pod and, where that lies in another object, the finding for that one too."""
         own = await self._own_fault()
         if own.code == UNSCHEDULABLE.code:
-            beyond = await self._unbound_claim()
+            beyond = await self._unbound_claim() or await closed_node(self.see, self.component, self.pod)
+        elif own.code == NOT_READY.code:
+            beyond = await lost_node(self.see, self.pod, NOT_READY.on(self.component))
         else:
-            beyond = await self._lost_node() if own.code == NOT_READY.code else None
+            beyond = None
         return [own, beyond] if beyond else [own]
-
-    async def _lost_node(self) -> Finding | None:
-        name = self.pod.spec.node_name
-        node = await self.see.optional(self.see.get(self.pod.read_from, Node, name)) if name else None
-        if not node or not (ready := node.status.condition("Ready")) or ready.status == "True":
-            return None
-        return NODE_NOT_READY.found(
-            node,
-            f"Node {name}, which runs control-plane pods, is not ready",
-            evidence=[node.quote("status", ready)],
-            fix=Fix("Check on the node that it is up, and that its kubelet, container runtime and pod network run."),
-            explains=[NOT_READY.on(self.component)],
-        )
 
     async def _own_fault(self) -> Finding:
         pod = self.pod
@@ -157,7 +131,7 @@ class PodDiagnosis:
         if since and self.now - since < kube.IN_FLIGHT:
             return in_flight(self.component, pod.quote("phase", pod.status.phase))
         if scheduled and scheduled.status == "False":
-            return await self._unschedulable(scheduled.message)
+            return await unschedulable(self.see, self.component, pod, self.severity)
         evidence = [pod.quote(status.name, f"{state.reason} {state.message}".strip()) for status, state in waiting]
         return NOT_READY.found(
             self.component,
@@ -219,28 +193,6 @@ class PodDiagnosis:
                 explains=[UNSCHEDULABLE.on(self.component)],
             )
         return None
-
-    async def _unschedulable(self, message: str) -> Finding:
-        see, component = self.see, self.component
-        fix = await kube.roll_back(see, component, _placement, "where it may run")
-        if not fix and "were unschedulable" in message:
-            cordoned = [
-                node for node in await see.optional(see.list(component.cluster, Node)) or () if node.spec.unschedulable
-            ]
-            commands = [see.kubectl(component.cluster, "uncordon", node.name) for node in cordoned[:1]]
-            fix = Fix(
-                f"Uncordon a node whose maintenance is over: {listing(node.name for node in cordoned)}.", commands
-            )
-        if not fix and "pod anti-affinity" in message and component.replicas == 1:
-            text = "The old pod keeps its successor off the node. Stop it first; this is a short outage."
-            fix = Fix(text, list(kube.roll_out(see, component)))
-        return UNSCHEDULABLE.found(
-            component,
-            f"No node can take a pod of {component}",
-            evidence=[self.pod.quote("PodScheduled", message)],
-            fix=fix or Fix("Add or free a node that fits, or relax the constraint that the evidence names."),
-            severity=self.severity,
-        )
 
     async def _out_of_memory(self, crash: Crash) -> Finding:
         see, component, name = self.see, self.component, crash.status.name

@@ -18,6 +18,7 @@ from doctor.kube import Component
 from doctor.kube.types import Deployment, Pod, StatefulSet
 from doctor.text import count
 from doctor_kubernetes.connections import control_plane
+from doctor_kubernetes.placement import lost_node
 from doctor_kubernetes.pod_causes import PodDiagnosis, in_flight, warnings_about
 from doctor_kubernetes.scope import skip_without_host
 
@@ -86,6 +87,9 @@ async def pod_faults(see: Evidence, component: Component) -> list[Finding]:
     findings = [finding for diagnosis in failing for finding in await diagnosis.findings()]
     if len(pods) < component.replicas and (few := await see.or_gap(_too_few(see, component, len(pods), now, severity))):
         findings.append(few)
+        # A pod on a lost node never finishes ending, and a StatefulSet waits for that.
+        for pod in filter(component.owns, await see.list(component.cluster, Pod, component.namespace)):
+            findings += filter(None, [await lost_node(see, pod, NOT_CREATED.on(component))])
     return findings
 
 

@@ -6,10 +6,11 @@ from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 
 from doctor import Evidence, Finding, Fix, Link, Problem, Quote, Severity, check, kube, shell
-from doctor.kube import Component, Source, secret_commands
-from doctor.kube.types import ConfigMap, DataHolder, Secret
+from doctor.kube import Component, Source, StoredFile, secret_commands
+from doctor.kube.types import ConfigMap, DataHolder, Pod, PodSpec, Secret
 from doctor.text import listing
 from doctor_kubernetes.certificates.store import neighbouring_files
+from doctor_kubernetes.placement import STALLED_ROLLOUT, UNSCHEDULABLE
 from doctor_kubernetes.pod_causes import CRASH_LOOP, NOT_READY
 from doctor_kubernetes.pods import control_plane_workloads
 
@@ -74,7 +75,7 @@ def _needs(component: Component) -> Iterator[_Need]:
 
 
 def _symptoms(component: Component) -> list[Link]:
-    return [CRASH_LOOP.on(component), NOT_READY.on(component)]
+    return [CRASH_LOOP.on(component), NOT_READY.on(component), UNSCHEDULABLE.on(component, STALLED_ROLLOUT)]
 
 
 @check(for_each=control_plane_workloads)
@@ -85,10 +86,10 @@ async def pod_references_exist(component: Component, see: Evidence) -> AsyncIter
         subject = need.source.kind.named(component.cluster, need.source.name, component.namespace)
         if not holder:
             summary, key, state = f"{subject} does not exist", "", "not found"
-            fix = await _restore(see, component, need.source)
+            fix = await _undo(see, component, need) or await _restore(see, component, need.source)
         elif need.key and need.key not in holder.described:
             summary, key, state = f"{subject} has no key {need.key}", need.key, f"has {listing(holder.described, 20)}"
-            fix = await _copy_key(see, component, holder, need.key)
+            fix = await _undo(see, component, need) or await _copy_key(see, component, holder, need.key)
         else:
             continue
         is_running = await see.optional(kube.serving_pods(see, component))
@@ -106,8 +107,26 @@ async def pod_references_exist(component: Component, see: Evidence) -> AsyncIter
         )
 
 
-async def _undo(see: Evidence, component: Component) -> Fix | None:
-    return await kube.roll_back(see, component, lambda spec: (spec.volumes, spec.containers), "what it mounts or reads")
+def _running(component: Component, spec: PodSpec) -> Component:
+    """The component as it would be with another pod spec."""
+    return Component(Pod(metadata=component.owner.metadata, spec=spec))
+
+
+async def _undo(see: Evidence, component: Component, need: _Need) -> Fix | None:
+    """Only to a revision that did without it."""
+
+    def is_needed(spec: PodSpec) -> bool:
+        return any((n.source.name, n.key) == (need.source.name, need.key) for n in _needs(_running(component, spec)))
+
+    return await kube.roll_back(see, component, is_needed, "what it mounts or reads")
+
+
+async def _undo_flag(see: Evidence, component: Component, flag: str, path: str) -> Fix | None:
+    def is_unmounted(spec: PodSpec) -> bool:
+        earlier = _running(component, spec)
+        return (flag, path) in file_flags(earlier) and not kube.mount_at(earlier.container, path)
+
+    return await kube.roll_back(see, component, is_unmounted, "what it mounts or reads")
 
 
 async def _restore(see: Evidence, component: Component, source: Source) -> Fix:
@@ -120,9 +139,7 @@ async def _restore(see: Evidence, component: Component, source: Source) -> Fix:
         if any(source.reference in (volume.secret, volume.config_map) for volume in pod.spec.volumes)
     ]
     if not (mount and pods) or source.reference.items:
-        return await _undo(see, component) or Fix(
-            f"Restore {source.name} from a backup, or from the installer's files."
-        )
+        return Fix(f"Restore {source.name} from a backup, or from the installer's files.")
     folder = f"doctor-fix-{source.name}"
     run = kube.kubectl_on(see, pods[0], "exec", "-c", component.container.name, "--")
     each = shell.Shell('"$file"')
@@ -142,9 +159,24 @@ async def _restore(see: Evidence, component: Component, source: Source) -> Fix:
     return Fix(f"Do not restart {pods[0].name}: it still has the files. Recreate {source.name} from them.", [steps])
 
 
+def _renamed(holder: DataHolder, key: str) -> str | None:
+    """The entry that holds what `key` should, told by its content: the other half of a pair, or the one kubeconfig."""
+    stem, extension = posixpath.splitext(key)
+    entries, fitting = holder.described, []
+    if extension == ".crt" and (half := entries.get(f"{stem}.key")):
+        fitting = [name for name, e in entries.items() if any(c.public_key == half.private_key for c in e.certificates)]
+    elif extension == ".key" and (half := entries.get(f"{stem}.crt")) and half.certificates:
+        fitting = [name for name, entry in entries.items() if entry.private_key == half.certificates[0].public_key]
+    elif "config" in key:
+        fitting = [name for name, entry in entries.items() if entry.kubeconfig]
+    return fitting[0] if len(fitting) == 1 else None
+
+
 async def _copy_key(see: Evidence, component: Component, holder: DataHolder, key: str) -> Fix:
-    if undo := await _undo(see, component):
-        return undo
+    if isinstance(holder, Secret) and (other := _renamed(holder, key)):
+        store = secret_commands.store(see, holder, key, secret_commands.fetch_encoded(see, StoredFile(holder, other)))
+        restart = [] if await see.optional(kube.serving_pods(see, component)) else kube.restart(see, component)
+        return Fix(f"What it needs is in the Secret as {other}. Copy that to {key}.", [store, *restart])
     twins = [file for file in await see.optional(neighbouring_files(see, component)) or () if file.key == key]
     # Names such as tls.crt mean something else in every Secret.
     if (
@@ -181,7 +213,7 @@ async def pod_files_are_mounted(component: Component, see: Evidence) -> AsyncIte
             component,
             f"--{name} of {component} names {path}, which is outside every mount",
             evidence=[component.quote_flag(name), component.owner.quote("mounts", mounts)],
-            fix=await _undo(see, component) or await _repoint(see, component, name, path),
+            fix=await _undo_flag(see, component, name, path) or await _repoint(see, component, name, path),
             severity=Severity.WARN if is_running else None,
             discriminator=name,
             explains=_symptoms(component),

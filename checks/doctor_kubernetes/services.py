@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 
 from doctor import Evidence, Finding, Link, Skip, check, kube
-from doctor.kube import Component
+from doctor.kube import Backend, Component
 from doctor_kubernetes.connections import (
     Connection,
     aggregated_apis,
@@ -12,7 +12,8 @@ from doctor_kubernetes.connections import (
 )
 from doctor_kubernetes.pods import is_down
 from doctor_kubernetes.scope import NEEDS_HOST, across_clusters, skip_without_host
-from doctor_kubernetes.service_faults import Fault, find_fault, intended_server
+from doctor_kubernetes.service_blame import Fault, intended_server
+from doctor_kubernetes.service_faults import find_fault
 
 
 async def _pod_clients(see: Evidence) -> list[Connection]:
@@ -58,12 +59,14 @@ async def _follow(see: Evidence, connection: Connection) -> AsyncIterator[Findin
         raise Skip(f"{connection.address} is no Service of this cluster")
     if fault := await find_fault(see, connection, backend):
         server = await intended_server(see, connection, backend)
+        # A server that has left its port fails its own probes too.
+        probes = [Link(code, fault.subject) for code in ("pod.not-ready", "pod.crash-loop") if fault.fails_probes]
         yield fault.problem.found(
             fault.subject,
             fault.summary,
             evidence=[connection.setting, *fault.evidence],
             fix=fault.fix,
-            explains=[connection.link, *(await _cut_off_targets(see, server, fault))],
+            explains=[connection.link, *probes, *(await _cut_off_targets(see, server, backend, fault))],
         )
         yield connection.broken()
     elif backend.components and all([await is_down(see, server) for server in backend.components]):
@@ -73,9 +76,11 @@ async def _follow(see: Evidence, connection: Connection) -> AsyncIterator[Findin
         yield connection.broken(explained_by=[Link("pod.*", server.subject) for server in backend.components])
 
 
-async def _cut_off_targets(see: Evidence, server: Component | None, fault: Fault) -> list[Link]:
+async def _cut_off_targets(see: Evidence, server: Component | None, backend: Backend, fault: Fault) -> list[Link]:
     """The doctor's own way in is closed too, when the fault is in the Service of the target's API server."""
-    if not server or fault.subject.kind != "Service":
+    if fault.subject.kind != "Service" and not fault.fails_probes:
         return []
-    served = [t for t in kube.distinct_targets(see) if await see.optional(kube.api_server_of(see, t.cluster)) is server]
+    node_ports = {port.node_port for port in backend.service.spec.ports} if backend.service else ()
+    served = [t for t in kube.distinct_targets(see) if t.address and t.address.port in node_ports]
+    served = await kube.targets_served_by(see, server) if server else served
     return [Link(f"endpoint.{code}", t.subject) for t in served for code in ("refused", "filtered", "tls-failed")]

@@ -27,7 +27,14 @@ from doctor.kube.files import (
     volume_sources,
 )
 from doctor.kube.health import Crash, LogLine, crash_log, crash_of, log_lines, outage_links, recent_log, serving_pods
-from doctor.kube.hosting import api_server_of, hosted_api_servers, outside_ports, served_by, services_of
+from doctor.kube.hosting import (
+    api_server_of,
+    hosted_api_servers,
+    outside_ports,
+    served_by,
+    services_of,
+    targets_served_by,
+)
 from doctor.kube.services import Backend, ServiceName, find_service, follow, ready_addresses, service_name
 from doctor.kube.trust import anchor, signed_by
 
@@ -80,6 +87,7 @@ __all__ = [
     "sources_at",
     "status_message",
     "stored_file",
+    "targets_served_by",
     "template_fix",
     "types",
     "volume_sources",

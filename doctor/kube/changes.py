@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from datetime import timedelta
 
 from doctor.evidence.evidence import Evidence
 from doctor.evidence.objects import ApiObject
@@ -13,6 +14,8 @@ from doctor.model.finding import Fix
 from doctor.shell import Shell, command, concat, output_of, pipeline
 
 _REVISION = "deployment.kubernetes.io/revision"
+_PROVEN = timedelta(days=1)
+_ONE_AT_A_TIME = {"maxSurge": 0, "maxUnavailable": 1}
 
 
 def compact(value: object) -> str:
@@ -78,6 +81,8 @@ def restart(see: Evidence, component: Component) -> list[Shell]:
     """None for a pod that nothing would replace, or whose data would go with it."""
     if isinstance(component.owner, Pod) or loses_data_on_restart(component):
         return []
+    if component.replicas > 1:
+        return [kubectl_on(see, component.owner, "rollout restart"), *roll_out(see, component)]
     if _blocks_own_successor(component) and (delete := _on_pods(see, component, "delete")):
         return delete
     return [kubectl_on(see, component.owner, "rollout restart")]
@@ -86,9 +91,14 @@ def restart(see: Evidence, component: Component) -> list[Shell]:
 def roll_out(see: Evidence, component: Component) -> list[Shell]:
     """What must follow a change to the pod template, where the old pod would keep the new one from starting."""
     owner = component.owner
-    if isinstance(owner, Deployment) and _blocks_own_successor(component) and owner.spec.strategy.type != "Recreate":
-        return [kubectl_on(see, owner, "scale", f"--replicas={count}") for count in (0, component.replicas)]
-    return []
+    if not isinstance(owner, Deployment) or not _blocks_own_successor(component):
+        return []
+    if owner.spec.strategy.type == "Recreate" or owner.spec.strategy.rolling_update == _ONE_AT_A_TIME:
+        return []
+    if component.replicas > 1:
+        patch = compact({"spec": {"strategy": {"rollingUpdate": _ONE_AT_A_TIME}}})
+        return [kubectl_on(see, owner, "patch", "--type=merge", "-p", patch)]
+    return [kubectl_on(see, owner, "scale", f"--replicas={count}") for count in (0, component.replicas)]
 
 
 def template_fix(see: Evidence, component: Component, text: str, change: Shell | None) -> Fix:
@@ -102,7 +112,7 @@ def template_fix(see: Evidence, component: Component, text: str, change: Shell |
     if not change or isinstance(component.owner, Pod):
         return Fix(text + installer_caveat(component.owner))
     follow_up = roll_out(see, component)
-    gap = " Its pods repel each other, so the old one is stopped first." if follow_up else ""
+    gap = " Its pods repel each other, so an old one is stopped first." if follow_up else ""
     return Fix(text + gap + installer_caveat(component.owner), [change, *follow_up])
 
 
@@ -132,6 +142,10 @@ async def roll_back(see: Evidence, component: Component, aspect: Callable[[PodSp
     """A return to the revision before this one, when that differed in the `aspect` at fault."""
     owner = component.owner
     if not isinstance(owner, Deployment):
+        return None
+    done = owner.status.condition("Progressing")
+    # A revision that has long worked is not what broke, and the one before it may be an older release.
+    if done and done.reason == "NewReplicaSetAvailable" and see.now - (done.last_update_time or see.now) > _PROVEN:
         return None
     replica_sets = await see.optional(see.list(component.cluster, ReplicaSet, component.namespace)) or ()
     revisions = {

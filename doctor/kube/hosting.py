@@ -53,6 +53,10 @@ async def api_server_of(see: Evidence, cluster: str) -> Component | None:
     return best if likeness else None
 
 
+async def targets_served_by(see: Evidence, server: Component) -> list[Target]:
+    return [t for t in distinct_targets(see) if await see.optional(api_server_of(see, t.cluster)) is server]
+
+
 async def _likeness(see: Evidence, candidate: Component, target: Target, known_keys: set[str]) -> int:
     stored: list[Certificate] = []
     for flag in "tls-cert-file", "client-ca-file":

@@ -47,7 +47,14 @@ async def service_name(see: Evidence, cluster: str, host: str, port: int, namesp
             (ServiceName(cluster, namespace, s.name, port) for s in services if s.spec.cluster_ip == host), None
         )
     if len(labels) == 1:
-        return ServiceName(cluster, namespace, host, port) if namespace and host != "localhost" else None
+        if not namespace or host == "localhost":
+            return None
+        # A bare name may as well be a machine's, so something here must bear it.
+        services, workloads = await see.list(cluster, Service, namespace), await components(see, cluster)
+        is_here = any(service.name == labels[0] for service in services) or any(
+            c.namespace == namespace and labels[0] in (c.name, f"{c.name}-client") for c in workloads
+        )
+        return ServiceName(cluster, namespace, labels[0], port) if is_here else None
     running = await components(see, cluster)
     if len(labels) <= 3 and any(component.namespace == labels[-1] for component in running):
         return ServiceName(cluster, labels[-1], labels[-2], port, labels[0] if len(labels) == 3 else None)

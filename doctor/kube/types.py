@@ -164,6 +164,7 @@ class PodTemplate(Fields):
 
 class Strategy(Fields):
     type: str = ""
+    rolling_update: dict[str, int | str] = {}
 
 
 class WorkloadSpec(Fields):
@@ -286,7 +287,13 @@ class NodeAddress(Fields):
     address: str
 
 
+class Taint(Fields):
+    key: str
+    effect: str = ""
+
+
 class NodeSpec(Fields):
+    taints: list[Taint] = []
     unschedulable: bool = False
 
 

@@ -1,9 +1,11 @@
 """Edited recordings of the lab."""
 
+from datetime import timedelta
+
 import pytest
 
-from doctor import HOST
-from doctor.kube.types import Secret
+from doctor import HOST, MAIN
+from doctor.kube.types import Lease, Secret
 from tests.support.fleet import Fleet
 
 DAY = 86400
@@ -129,3 +131,21 @@ def test_the_view_lists_each_certificate_with_the_names_that_it_lacks(fleet):
     [view] = [view for view in fleet.run().views if view.name == "certificates"]
     [row] = [row for row in view.rows if row.key.startswith("tls.crt")]
     assert row.cells["Needed"].text == "karmada-webhook.karmada-system.svc (missing)"
+
+
+@pytest.mark.parametrize(("days", "code"), [(350, "certificate.expiring"), (366, "certificate.expired")])
+def test_the_certificates_of_one_install_run_out_as_one_cause_with_one_fix(fleet, days, code):
+    fleet.recording.observed_at += timedelta(days=days)
+    for lease in fleet.objects(MAIN, Lease):
+        lease["spec"]["renewTime"] = fleet.ago(1)
+        fleet.put(MAIN, Lease, lease)
+
+    report = fleet.run(only=["kubernetes.*"])
+    [root] = [finding for finding in report.root_causes if finding.subject.kind == "Secret"]
+    assert root.code == code
+    assert sum("openssl x509 -req" in line for line in root.fix.commands) == 5
+    restarts = [line for line in root.fix.commands if " delete pod " in line]
+    assert len(restarts) == len(set(restarts)) > 0
+    assert root.fix.commands.index(restarts[0]) > max(
+        i for i, line in enumerate(root.fix.commands) if "openssl" in line
+    )

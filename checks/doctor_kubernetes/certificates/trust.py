@@ -9,6 +9,7 @@ from doctor import (
     Evidence,
     Finding,
     Fix,
+    Link,
     Problem,
     Quote,
     Severity,
@@ -23,6 +24,7 @@ from doctor.text import listing
 from doctor_kubernetes.certificates.reissue import reissue, replace_authority
 from doctor_kubernetes.certificates.servers import Server, stored_servers
 from doctor_kubernetes.certificates.store import neighbouring_files, stored_issuer
+from doctor_kubernetes.certificates.wrong_file import WrongFile, wrong_authority, wrong_pair
 from doctor_kubernetes.connections import CaBundle, Connection, Purpose, all_connections, blocked_by, symptoms_of
 from doctor_kubernetes.pods import control_plane_workloads
 
@@ -72,9 +74,12 @@ def _held(trust: StoredFile | CaBundle | Target) -> tuple[Subject, str, Quote]:
     return trust.kubeconfig_subject, "certificate-authority", Quote("the CA that was given", HERE, text)
 
 
+def _client_ca_flag(server: Component) -> str:
+    return "trusted-ca-file" if server.program == "etcd" else "client-ca-file"
+
+
 async def _client_ca(see: Evidence, server: Component) -> StoredFile | None:
-    flag = "trusted-ca-file" if server.program == "etcd" else "client-ca-file"
-    return await kube.stored_file(see, server, server.flags.get(flag))
+    return await kube.stored_file(see, server, server.flags.get(_client_ca_flag(server)))
 
 
 @check(for_each=stored_servers)
@@ -96,8 +101,12 @@ async def judge_trust(see: Evidence, server: Server) -> AsyncIterator[Finding]:
     own_ca = await _client_ca(see, near) if near else None
     # The odd one out is at fault: the certificate, when no client accepts it and the server itself uses their CA.
     agreed = next((ca for ca in held if own_ca and ca in own_ca.authorities), None)
-    if not near or (len(refusing) == len(trusts) and held and (agreed or not issuer)):
-        connections = [connection for connection, _ in refusing]
+    connections, is_refused_by_all = [connection for connection, _ in refusing], len(refusing) == len(trusts)
+    flags, names = ("tls-cert-file", "tls-private-key-file"), [connection.name for connection in connections]
+    if near and is_refused_by_all and (wrong := await wrong_pair(see, near, flags, held, names)):
+        links = [*(c.link for c in connections), Link("certificate.name-missing", server.subject, server.key)]
+        yield wrong.found(see, UNTRUSTED, "its clients' CA did not sign", links, blocked_by(connections))
+    elif not near or (is_refused_by_all and held and (agreed or not issuer)):
         fix = Fix(
             "Either the CA is from another or an earlier install, or something in between (a TLS-inspecting proxy, "
             "an ingress) presents its own certificate. The issuer above tells which. Get the server's current CA."
@@ -116,6 +125,14 @@ async def judge_trust(see: Evidence, server: Server) -> AsyncIterator[Finding]:
         )
     else:
         for connection, trust in refusing:
+            client = connection.client
+            if (
+                connection.purpose is Purpose.ETCD
+                and isinstance(client, Component)
+                and (wrong := await wrong_authority(see, client, "etcd-cafile", server.chain))
+            ):
+                yield wrong.found(see, CA_MISMATCH, "did not sign etcd's certificate", [connection.link])
+                continue
             subject, place, quote = _held(trust)
             yield CA_MISMATCH.found(
                 subject,
@@ -128,7 +145,7 @@ async def judge_trust(see: Evidence, server: Server) -> AsyncIterator[Finding]:
                 explains=[connection.link],
                 blocks=connection.blocks,
             )
-    for symptom in symptoms_of(connection for connection, _ in refusing):
+    for symptom in symptoms_of(connections):
         yield symptom
 
 
@@ -150,6 +167,9 @@ class _Login:
     def subject(self) -> Subject:
         return self.connection.subject
 
+    async def is_signed(self, see: Evidence) -> bool:
+        return bool(await kube.anchor(see, self.identity.chain, self.ca.authorities))
+
 
 async def _logins(see: Evidence) -> list[_Login]:
     await control_plane_workloads(see)
@@ -164,7 +184,15 @@ async def _logins(see: Evidence) -> list[_Login]:
 @check(for_each=_logins)
 async def servers_trust_their_clients(login: _Login, see: Evidence) -> AsyncIterator[Finding]:
     """Each component's client certificate chains to the client CA of etcd or the API server."""
-    async for finding in _judge_login(see, login.identity, login.ca, login.server, [login.connection]):
+    client, server, wrong = login.connection.client, login.server, None
+    if not await login.is_signed(see):
+        if login.connection.purpose is Purpose.ETCD and isinstance(client, Component):
+            wrong = await wrong_pair(see, client, ("etcd-certfile", "etcd-keyfile"), login.ca.authorities, ())
+        if not wrong and not any(
+            [await other.is_signed(see) for other in await _logins(see) if other.server is server]
+        ):
+            wrong = await wrong_authority(see, server, _client_ca_flag(server), login.identity.chain)
+    async for finding in _judge_login(see, login.identity, login.ca, server, [login.connection], wrong):
         yield finding
 
 
@@ -187,10 +215,14 @@ async def front_proxy_is_trusted(server: Component, see: Evidence) -> AsyncItera
         if connection.purpose is Purpose.AGGREGATION
         and await kube.api_server_of(see, connection.subject.cluster) is server
     ]
-    async for finding in _judge_login(see, identity, ca, server, calls):
+    wrong = None
+    if not await kube.anchor(see, identity.chain, ca.authorities):
+        wrong = await wrong_pair(see, server, ("proxy-client-cert-file", "proxy-client-key-file"), ca.authorities, ())
+        wrong = wrong or await wrong_authority(see, server, "requestheader-client-ca-file", identity.chain)
+    async for finding in _judge_login(see, identity, ca, server, calls, wrong):
         yield finding
     name, allowed = identity.chain[0].common_name, server.flags.get("requestheader-allowed-names", "")
-    if allowed and name not in allowed.split(","):
+    if allowed and not wrong and name not in allowed.split(","):
         change = kube.set_flag(see, server, "requestheader-allowed-names", f"{allowed},{name}")
         yield CLIENT_UNTRUSTED.found(
             server,
@@ -206,7 +238,12 @@ async def front_proxy_is_trusted(server: Component, see: Evidence) -> AsyncItera
 
 
 async def _judge_login(
-    see: Evidence, identity: StoredFile, ca: StoredFile, server: Component, connections: list[Connection]
+    see: Evidence,
+    identity: StoredFile,
+    ca: StoredFile,
+    server: Component,
+    connections: list[Connection],
+    wrong: WrongFile | None,
 ) -> AsyncIterator[Finding]:
     certificate = identity.chain[0]
     is_signed = await kube.anchor(see, identity.chain, ca.authorities)
@@ -217,7 +254,15 @@ async def _judge_login(
         f"{certificate.subject}, signed by {issuer.label if issuer else f'another key, named {certificate.issuer}'}"
     )
     links = [connection.link for connection in connections]
-    if is_signed:
+    if wrong and len(wrong.right_paths) > 1:
+        yield wrong.found(see, CLIENT_UNTRUSTED, f"the client CA of {server} did not sign", links)
+    elif wrong:
+        links += [
+            Link("kubeconfig.credential-rejected", t.kubeconfig_subject)
+            for t in await kube.targets_served_by(see, server)
+        ]
+        yield wrong.found(see, CA_MISMATCH, "did not sign its clients' certificates", links)
+    elif is_signed:
         summary, fix = (
             f"{identity} is not allowed to be a client certificate",
             Fix("Reissue it with the clientAuth usage."),

@@ -5,13 +5,14 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from doctor import Certificate, Evidence, Finding, Fix, Link, Problem, Severity, Subject, View, check, kube
+from doctor import Certificate, Evidence, Finding, Fix, Link, Problem, Severity, Subject, View, check, derived, kube
 from doctor.kube.secret_commands import fetch_encoded, store
-from doctor.text import duration, timestamp
+from doctor.text import duration, listing, timestamp
 from doctor_kubernetes.certificates.reissue import CERT_MANAGER, reissue
 from doctor_kubernetes.certificates.servers import stored_servers
 from doctor_kubernetes.certificates.store import Use, find_file, stored_issuer, uses
 from doctor_kubernetes.certificates.table import certificate_row
+from doctor_kubernetes.certificates.wrong_file import wrong_key
 from doctor_kubernetes.connections import Connection, all_connections, blocked_by, symptoms_of
 from doctor_kubernetes.pod_causes import CRASH_LOOP
 from doctor_kubernetes.pods import control_plane_workloads
@@ -53,6 +54,8 @@ KEY_MISMATCH = Problem(
     why="A certificate works only with the key that it was issued for. A program that starts with another one exits.",
     signatures=[r"tls: private key (?:type )?does not match public key"],
 )
+
+_ONE_INSTALL = timedelta(minutes=10)
 
 
 def date_fault(
@@ -100,6 +103,7 @@ async def _all_uses(see: Evidence) -> list[Use]:
     return [use for found in each for use in found or ()]
 
 
+@derived
 async def _certificates_in_use(see: Evidence) -> list[_InUse]:
     found: dict[object, _InUse] = {}
     for use in await _all_uses(see):
@@ -149,23 +153,74 @@ async def _judge_dates(see: Evidence, used: _InUse) -> AsyncIterator[Finding]:
             "one is: Secrets, kubeconfigs and caBundles."
         )
     else:
-        fix = await reissue(see, use.component, use.file, await stored_issuer(see, use.component, use.certificates))
+        fix = await _renew(see, used)
+    batch = await _issued_together(see, used, problem)
+    summary = f"The {'CA' if certificate.is_ca else 'certificate'} {use.file} {ending}"
+    evidence = [use.file.quote(validity_period(certificate))]
+    if batch and batch[0].certificate == certificate:
+        summary += (
+            f", with the {len(batch) - 1} that were issued with it: {listing(o.main.file.key for o in batch[1:])}"
+        )
+        evidence += [other.main.file.quote(validity_period(other.certificate)) for other in batch[1:]]
+        fix = await _renew_together(see, batch)
     broken = await _connections_using(see, certificate) if problem is not EXPIRING else []
     own = [t for t in see.targets.values() if t.identity.certificates[:1] == (certificate,)]
     yield problem.found(
         used,
-        f"The {'CA' if certificate.is_ca else 'certificate'} {use.file} {ending}",
+        summary,
         evidence=[
-            use.file.quote(validity_period(certificate)),
+            *evidence,
             *(other.component.owner.quote(other.flag, other.file) for other in used.uses),
         ],
         fix=fix,
         discriminator=f"{use.file.key} CA" if use.is_authority and use.file.content.kubeconfig else use.file.key,
         explains=[*(c.link for c in broken), *(Link("kubeconfig.credential-[en]*", t.kubeconfig_subject) for t in own)],
+        explained_by=[Link(problem.code, first.subject, first.main.file.key) for first in batch[:1]],
         blocks=blocked_by(broken),
     )
     for symptom in symptoms_of(broken):
         yield symptom
+
+
+async def _renew(see: Evidence, used: _InUse) -> Fix:
+    use = used.main
+    return await reissue(see, use.component, use.file, await stored_issuer(see, use.component, use.certificates))
+
+
+async def _issued_together(see: Evidence, used: _InUse, problem: Problem) -> list[_InUse]:
+    """An install's certificates all run out at once, which is one fault. Two that do may be chance."""
+    here = used.main.component
+    batch = [
+        other
+        for other in await _certificates_in_use(see)
+        if (other.main.component.cluster, other.main.component.namespace) == (here.cluster, here.namespace)
+        and not other.certificate.is_ca
+        and abs(other.certificate.not_after - used.certificate.not_after) < _ONE_INSTALL
+        and abs(other.certificate.not_before - used.certificate.not_before) < _ONE_INSTALL
+        and (fault := date_fault(see, other.certificate, await kube.cluster_time(see, here.cluster)))
+        and fault[0] is problem
+    ]
+    batch.sort(key=lambda other: other.main.file.key)
+    return batch if len(batch) > 2 and not used.certificate.is_ca else []
+
+
+async def _renew_together(see: Evidence, batch: list[_InUse]) -> Fix:
+    fixes = [await _renew(see, used) for used in batch]
+    # A pod is restarted once, and only when all that it reads is new.
+    last = [
+        line
+        for component in dict.fromkeys(use.component for used in batch for use in used.uses)
+        for line in (*kube.refresh_mounts(see, component), *kube.restart(see, component))
+    ]
+    commands = [line for fix in fixes for line in fix.commands]
+    if not all(fix.commands for fix in fixes):
+        return Fix(" ".join(fix.text for fix in fixes), commands)
+    return Fix(
+        f"Reissue all {len(batch)} for a year, with every copy in Secrets and in your kubeconfig. Keys and CAs stay "
+        "the same, so no data and no token is lost. The last commands restart the programs that do not reload them. "
+        f"What is replaced is kept in ./doctor-fix-*.{kube.installer_caveat(batch[0].main.file.holder)}",
+        [*(line for line in commands if line not in last), *(line for line in dict.fromkeys(last) if line in commands)],
+    )
 
 
 @check(for_each=control_plane_workloads)
@@ -184,7 +239,11 @@ async def certificates_fit_their_keys(component: kube.Component, see: Evidence) 
             )
         elif not use.is_authority and (use.key or file.content.kubeconfig):
             certificate = use.certificates[0]
-            if use.private_key != certificate.public_key:
+            if use.private_key == certificate.public_key:
+                continue
+            if use.key and (wrong := await wrong_key(see, component, use.key, certificate)):
+                yield wrong.found(see, KEY_MISMATCH, f"is not the key of {file.key}", [CRASH_LOOP.on(component)])
+            else:
                 yield KEY_MISMATCH.found(
                     file,
                     f"{use.key or 'The key'} is not the key of the certificate {file}",

@@ -1,0 +1,116 @@
+"""The faults on the way to a server, and whether the client's own address is to blame."""
+
+from dataclasses import dataclass
+
+from doctor import Evidence, Fix, Problem, Quote, Severity, Subject, kube
+from doctor.kube import Backend, Component
+from doctor.kube.types import ServicePort
+from doctor_kubernetes.connections import (
+    Connection,
+    Purpose,
+    all_connections,
+)
+
+MISSING = Problem(
+    "service.missing",
+    severity=Severity.WARN,
+    why="Clients find the server by the name of this Service. Without it the name does not resolve.",
+    confirm="check --host-kubeconfig {host_kubeconfig}",
+    signatures=[
+        r"service/(?P<service>\S+) in (?P<namespace>\S+) is not present",
+        r'service "(?P<service>[^"]+)" not found',
+    ],
+    symptoms=[r"lookup (?P<name>[\w.-]*etcd[\w.-]*).{0,60}no such host"],
+)
+SELECTS_NOTHING = Problem(
+    "service.selects-nothing",
+    severity=Severity.WARN,
+    why="A Service sends traffic to the pods that its selector matches. With none, connections are refused.",
+    signatures=[r'no endpoints available for service(?: "(?P<service>[^"]+))?'],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
+)
+PORT_MISMATCH = Problem(
+    "service.port-mismatch",
+    severity=Severity.WARN,
+    why="The client's port must be a port of the Service, and its targetPort the one that the program listens on.",
+    signatures=[r"is not listening on port \d+", r"no service port \d+ found for service"],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
+)
+NO_ENDPOINTS = Problem(
+    "service.no-endpoints",
+    severity=Severity.WARN,
+    why="Traffic goes to the addresses in the Service's EndpointSlices, which kube-controller-manager writes for a "
+    "Service with a selector, and someone else for one without.",
+)
+EXTERNAL_NAME_WRONG = Problem(
+    "service.external-name-wrong",
+    severity=Severity.WARN,
+    why="A hosted API server reaches its extensions through an ExternalName Service, which must name a Service in "
+    "the cluster that runs the pods.",
+)
+ADDRESS_WRONG = Problem(
+    "service.address-wrong",
+    severity=Severity.WARN,
+    why="The client is configured with a name or port that leads nowhere, while the server is to be had at another.",
+)
+ETCD_ADDRESS_WRONG = Problem(
+    "etcd.address-wrong",
+    severity=Severity.WARN,
+    why="--etcd-servers must name etcd's Service, or one of its pods, with the scheme and port that etcd listens on.",
+    signatures=[r'Addr: "(?P<address>[\w.-]*etcd[\w.-]*:\d+)(?<!:2379)".{0,600}connect: connection refused'],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
+)
+
+
+@dataclass
+class Fault:
+    """What is wrong on the way. Its weight comes from the connection that it breaks."""
+
+    problem: Problem
+    subject: Subject
+    summary: str
+    evidence: list[Quote]
+    fix: Fix
+    fails_probes: bool = False
+
+
+async def intended_server(see: Evidence, connection: Connection, backend: Backend) -> Component | None:
+    """The workload that the Service was meant for, when only one fits."""
+    if backend.components:
+        return backend.components[0]
+    wanted = backend.wanted
+    everything = await kube.components(see, wanted.cluster)
+    # A namespace in which nothing runs is probably misspelt.
+    running = [c for c in everything if c.namespace == wanted.namespace]
+    running = running or [c for c in everything if c.namespace == connection.subject.namespace]
+    program = {Purpose.ETCD: "etcd", Purpose.API: "kube-apiserver"}.get(connection.purpose)
+    fitting = [c for c in running if c.program == program and not c.is_static] if program else []
+    fitting = fitting or [c for c in running if wanted.name in (c.name, c.program, f"{c.name}-service")]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+async def wrong_address(see: Evidence, connection: Connection, backend: Backend) -> Fault | None:
+    """The client is at fault when its peers reach the same server at another address."""
+    server = await intended_server(see, connection, backend)
+    peers = [c for c in await see.optional(all_connections(see)) or () if c.purpose is connection.purpose]
+    for peer in peers:
+        if server in peer.servers and peer.address != connection.address and peer.backend and port_of(peer.backend):
+            return blame_client(see, connection, str(peer.address), peer.setting)
+    return None
+
+
+def blame_client(see: Evidence, connection: Connection, right: str, *evidence: Quote, scheme: str = "https") -> Fault:
+    client, quotes = connection.client, list(evidence)
+    summary = f"{connection.subject} looks for its {connection.purpose} at {connection.address}, but it is at {right}"
+    if connection.purpose is not Purpose.ETCD or not isinstance(client, Component):
+        fix = Fix(f"Change the address to {right} in {connection.setting.source}.")
+        return Fault(ADDRESS_WRONG, connection.subject, summary, quotes, fix)
+    url = f"{scheme}://{right}"
+    summary = f"--etcd-servers of {client} does not lead to etcd, which is at {url}"
+    fix = kube.template_fix(see, client, f"Set it to {url}.", kube.set_flag(see, client, "etcd-servers", url))
+    return Fault(ETCD_ADDRESS_WRONG, client.subject, summary, quotes, fix)
+
+
+def port_of(backend: Backend) -> ServicePort | None:
+    ports = backend.service.spec.ports if backend.service else ()
+    return next((port for port in ports if port.port == backend.wanted.port), None)

@@ -1,0 +1,139 @@
+"""Whether a client, its Service and the program behind it agree on the port."""
+
+import re
+
+from doctor import Evidence, Fix, kube
+from doctor.kube import Backend, Component
+from doctor.kube.types import Service, StatefulSet
+from doctor.text import listing
+from doctor_kubernetes.connections import (
+    Connection,
+    all_connections,
+)
+from doctor_kubernetes.service_blame import (
+    ETCD_ADDRESS_WRONG,
+    PORT_MISMATCH,
+    Fault,
+    blame_client,
+    port_of,
+    wrong_address,
+)
+
+
+async def port_fault(see: Evidence, connection: Connection, backend: Backend, service: Service) -> Fault | None:
+    """A Service may select several workloads, and one that has the port is enough."""
+    servers: list[Component | None] = [*([c for c in backend.components if c.replicas] or backend.components)]
+    faults = [await _ports_to(see, connection, backend, service, server) for server in servers or [None]]
+    return faults[0] if all(faults) else None
+
+
+async def _ports_to(
+    see: Evidence, connection: Connection, backend: Backend, service: Service, server: Component | None
+) -> Fault | None:
+    wanted = backend.wanted
+    # A sidecar may be the one that listens, and forward to the program.
+    listens = server.listen_port if server and (server.program or len(server.spec.containers) == 1) else None
+    ports = service.quote("spec.ports", listing(f"{p.port} → {p.target_port or p.port}" for p in service.spec.ports))
+    is_etcd = server and server.program == "etcd"
+    if (
+        server
+        and is_etcd
+        and (
+            fault := await _etcd_listeners(see, connection, backend, server)
+            or _etcd_address(see, connection, backend, server)
+        )
+    ):
+        return fault
+    if service.spec.cluster_ip == "None":
+        # Its name resolves to the pods themselves, so its ports play no part.
+        if not listens or listens == wanted.port:
+            return None
+        return blame_client(see, connection, f"{connection.address.host}:{listens}", ports)
+    if not (port := port_of(backend)):
+        if fault := await wrong_address(see, connection, backend):
+            return fault
+        target = listens or next((p.target_port or p.port for p in service.spec.ports), wanted.port)
+        added = {"name": f"port-{wanted.port}", "port": wanted.port, "targetPort": target}
+        steps: list[dict[str, object]] = [{"op": "add", "path": "/spec/ports/-", "value": added}]
+        if service.spec.ports and not service.spec.ports[0].name:
+            steps.append({"op": "add", "path": "/spec/ports/0/name", "value": f"port-{service.spec.ports[0].port}"})
+        fix = Fix(f"Add port {wanted.port}.{kube.installer_caveat(service)}", [kube.json_patch(see, service, *steps)])
+        return Fault(PORT_MISMATCH, service.subject, f"{service.subject} has no port {wanted.port}", [ports], fix)
+    if not server:
+        return None
+    containers = server.spec.containers + server.spec.init_containers
+    declared = {p.name: p.container_port for container in containers for p in container.ports}
+    target_port = port.target_port or port.port
+    number = declared.get(target_port) if isinstance(target_port, str) else target_port
+    sidecar_ports = {p.container_port for c in containers if c is not server.container for p in c.ports}
+    if number and (not listens or number == listens or number in sidecar_ports):
+        return None
+    if number and "secure-port" in server.flags and number in _expected_ports(server, listens):
+        change = kube.set_flag(see, server, "secure-port", str(number))
+        return Fault(
+            PORT_MISMATCH,
+            server.subject,
+            f"--secure-port of {server} is {listens}, but its pod spec and {service.subject} expect {number}",
+            [server.quote_flag("secure-port"), ports],
+            kube.template_fix(see, server, f"Set it to {number}.", change),
+            fails_probes=True,
+        )
+    fix = Fix(f"Set targetPort to a port that {server} listens on.")
+    if listens:
+        path = f"/spec/ports/{service.spec.ports.index(port)}/targetPort"
+        change = kube.json_patch(see, service, {"op": "add", "path": path, "value": listens})
+        fix = Fix(f"Set targetPort to {listens}.{kube.installer_caveat(service)}", [change])
+    summary = f"{service.subject} sends port {port.port} to {target_port}, where {server} does not listen"
+    return Fault(PORT_MISMATCH, service.subject, summary, [ports, server.owner.quote("listens on", listens)], fix)
+
+
+def _expected_ports(server: Component, listens: int | None) -> set[object]:
+    """The ports that its pod spec names, unless the one that it listens on is among them."""
+    probe = server.container.readiness_probe or {}
+    ports = {port.container_port for port in server.container.ports} | {probe.get("httpGet", {}).get("port")}
+    return set() if listens in ports else set(ports)
+
+
+async def _etcd_listeners(see: Evidence, connection: Connection, backend: Backend, etcd: Component) -> Fault | None:
+    """etcd is at fault when it listens on loopback alone, or where neither its Service nor any client expects it."""
+    client, port = connection.client, port_of(backend)
+    if not (isinstance(client, Component) and etcd.client_urls and port):
+        return None
+    scheme = "http" if client.flags.get("etcd-servers", "").startswith("http://") else "https"
+    number = port.target_port if isinstance(port.target_port, int) and port.target_port else port.port
+    outer = [url for url in etcd.client_urls if not re.search(r"//(?:127\.|localhost|\[::1\])", url)]
+    if any(url.startswith(f"{scheme}://") and url.endswith(f":{number}") for url in outer):
+        return None
+    peers = [c for c in await see.optional(all_connections(see)) or () if etcd in c.servers]
+    is_unanimous = len({c.subject for c in peers}) > 1 and len({c.setting.text for c in peers}) == 1
+    if len(etcd.spec.containers) > 1 or (outer and not (is_unanimous and number == backend.wanted.port)):
+        return None
+    host = outer[0].partition("//")[2].rpartition(":")[0] if outer else "0.0.0.0"
+    # A listener on every address cannot share its port with one on loopback.
+    others = [url for url in etcd.client_urls[bool(outer) :] if host != "0.0.0.0" or not url.endswith(f":{number}")]
+    urls = ",".join([f"{scheme}://{host}:{number}", *others])
+    change = kube.set_flag(see, etcd, "listen-client-urls", urls)
+    return Fault(
+        ETCD_ADDRESS_WRONG,
+        etcd.subject,
+        f"--listen-client-urls of {etcd} leaves out {scheme} on port {number} of its pod, which its clients dial",
+        [etcd.quote_flag("listen-client-urls")],
+        kube.template_fix(see, etcd, f"Set it to {urls}.", change),
+        fails_probes=True,
+    )
+
+
+def _etcd_address(see: Evidence, connection: Connection, backend: Backend, etcd: Component) -> Fault | None:
+    """A scheme that etcd does not speak, or a member that it never had."""
+    client, pod = connection.client, backend.wanted.pod
+    if not isinstance(client, Component) or not etcd.client_urls:
+        return None
+    scheme, host = etcd.client_urls[0].partition(":")[0], connection.address.host
+    # A member that was scaled away is etcd's fault, and its name stays right.
+    members = max(etcd.replicas or 99, etcd.flags.get("initial-cluster", "").count("="))
+    if pod and isinstance(etcd.owner, StatefulSet) and pod not in [f"{etcd.name}-{n}" for n in range(members)]:
+        host = f"{etcd.name}-0.{host.partition('.')[2]}"
+    if host == connection.address.host and f"{scheme}://{host}" in client.flags["etcd-servers"].lower():
+        return None
+    right = f"{host}:{connection.address.port}"
+    return blame_client(see, connection, right, etcd.quote_flag("listen-client-urls"), scheme=scheme)
