@@ -103,8 +103,15 @@ async def pod_references_exist(component: Component, see: Evidence) -> AsyncIter
             ],
             fix=fix,
             discriminator=key,
+            # Several keys go missing at once when the wrong Secret is mounted, or the right one was replaced.
+            explained_by=[REFERENCE_MISSING.on(subject)] if holder and _lacks_several(component, holder) else [],
             explains=_symptoms(component),
         )
+
+
+def _lacks_several(component: Component, holder: DataHolder) -> bool:
+    needed = {need.key for need in _needs(component) if need.key and need.source.name == holder.name}
+    return len(needed - holder.described.keys()) > 1
 
 
 def _running(component: Component, spec: PodSpec) -> Component:

@@ -95,7 +95,8 @@ async def _missing(see: Evidence, connection: Connection, backend: Backend) -> F
 
 def _reinstall_or_remove(see: Evidence, connection: Connection, lead: str = "") -> Fix:
     text = f"{lead}No workload was found for it. Install the server again"
-    if connection.purpose in (Purpose.AGGREGATION, Purpose.ADMISSION):
+    is_vital = connection.purpose is Purpose.AGGREGATION and connection.subject.name.endswith(".cluster.karmada.io")
+    if connection.purpose in (Purpose.AGGREGATION, Purpose.ADMISSION) and not is_vital:
         text += f" or, if it was removed on purpose, delete {connection.subject} too"
     return Fix(f"{text}.")
 

@@ -127,6 +127,22 @@ def test_a_deleted_api_server_explains_the_refused_connection():
         etcd["spec"]["replicas"] = 1
     for kind in Pod, EndpointSlice:
         fleet.put(HOST, kind, *(item for item in Fleet().objects(HOST, kind) if item["metadata"]["name"][:4] == "etcd"))
+    for name in SEARCH, "karmada-aggregated-apiserver":
+        fleet.crash(name, "dial tcp 10.101.216.78:5443: connect: connection refused")
     fleet.delete(HOST, Deployment, API)
     fleet.delete(HOST, Pod, f"{API}-")
     assert fleet.roots() == [f"service.selects-nothing Service/{API}"]
+
+
+def test_the_wrong_secret_in_a_volume_is_one_cause_however_many_keys_it_lacks(fleet):
+    with fleet.template(API) as spec:
+        spec["volumes"][0]["secret"]["secretName"] = "etcd-cert"
+    assert fleet.roots() == ["pod.reference-missing Secret/etcd-cert"]
+
+
+@pytest.mark.parametrize(("name", "is_optional"), [(SEARCH, True), ("karmada-aggregated-apiserver", False)])
+def test_only_an_add_ons_apiservice_may_be_deleted_after_its_server(fleet, name, is_optional):
+    fleet.delete(HOST, Deployment, name)
+    fleet.delete(HOST, Pod, f"{name}-")
+    [finding] = fleet.findings("service.selects-nothing")
+    assert ("delete APIService" in finding.fix.text) == is_optional
