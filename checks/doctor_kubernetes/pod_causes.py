@@ -281,6 +281,8 @@ class PodDiagnosis:
         """The back-off can keep a pod down for five minutes after its server has come back."""
         see = self.see
         for server in await self._servers():
+            if not await kube.serving_pods(see, server):
+                return Fix(f"{server} is down. Get that running, and this recovers by itself.")
             ready = [pod.status.condition("Ready") for pod in await kube.serving_pods(see, server)]
             times = [
                 condition.last_transition_time for condition in ready if condition and condition.last_transition_time

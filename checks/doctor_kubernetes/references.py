@@ -120,11 +120,13 @@ def _running(component: Component, spec: PodSpec) -> Component:
 
 
 async def _undo(see: Evidence, component: Component, need: _Need) -> Fix | None:
-    """Only to a revision that did without it."""
+    """Only to a revision that did without it, and only when no pod has shown that this one works."""
 
     def is_needed(spec: PodSpec) -> bool:
         return any((n.source.name, n.key) == (need.source.name, need.key) for n in _needs(_running(component, spec)))
 
+    if any(is_needed(pod.spec) for pod in await see.optional(kube.serving_pods(see, component)) or ()):
+        return None
     return await kube.roll_back(see, component, is_needed, "what it mounts or reads")
 
 

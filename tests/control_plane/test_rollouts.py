@@ -134,3 +134,15 @@ def test_a_renamed_key_is_copied_back_and_an_upgrade_is_not_undone_for_it(fleet,
         stored["described"]["renamed"] = stored["described"].pop(key)
     assert fleet.roots() == [f"pod.reference-missing Secret/{secret}"]
     assert "{.data.renamed}" in commands(fleet, "pod.reference-missing")
+
+
+def test_a_key_lost_under_a_running_pod_is_copied_back_and_nothing_is_rolled_back():
+    [finding] = Fleet("pod-secret-key-missing").findings("pod.reference-missing")
+    assert "patch secret/karmada-scheduler-config" in finding.fix.commands[0]
+    assert "rollout undo" not in " ".join(finding.fix.commands)
+
+
+def test_a_crash_behind_a_dead_server_has_no_command_of_its_own():
+    crashes = Fleet("etcd-not-running").findings("pod.crash-loop")
+    assert crashes
+    assert not [line for finding in crashes for line in finding.fix.commands]
