@@ -100,7 +100,7 @@ def test_a_member_that_edits_its_cluster_is_sent_no_token(karmada, edit):
         join(karmada, edit, server.url, **spec)
         result = credentials(karmada, edit)
     assert tokens_seen(server) == set()
-    assert "pass" not in result.statuses("credentials-work")
+    assert "pass" not in result.statuses("credentials-work", "karmada")
 
 
 def test_a_server_that_changes_its_certificate_after_the_first_look_is_sent_no_token(karmada):
@@ -124,7 +124,7 @@ def test_a_redirect_is_not_followed(karmada):
     ):
         join(karmada, "redirects", member.url)
         result = credentials(karmada, "redirects")
-    assert (elsewhere.seen, result.statuses("credentials-work")) == ([], {"unknown"})
+    assert (elsewhere.seen, result.statuses("credentials-work", "karmada")) == ([], {"unknown"})
 
 
 def test_a_token_that_the_member_echoes_reaches_neither_report_nor_bundle(karmada, tmp_path):
