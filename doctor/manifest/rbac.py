@@ -55,6 +55,20 @@ class Rbac:
             )
             for namespace in dict.fromkeys(self.within or [grant.namespace]) if grant.namespace else [None]:
                 yield from self._bound(name, namespace, rules, f"--with {opt_in}. {comment}")
+        if OptIn.CLUSTER_PROXY in chosen and not self.user:
+            yield from self._groups_for_the_proxy()
+
+    def _groups_for_the_proxy(self) -> Iterator[Document]:
+        """Binding these groups to the real role would open the proxy to every ServiceAccount."""
+        rules = [{"apiGroups": ["cluster.karmada.io"], "resources": ["clusters/proxy"], "verbs": ["none"]}]
+        comment = (
+            "Grants nothing: no request has this verb. The proxy also impersonates a ServiceAccount's two groups, and "
+            "Karmada lets it do so for the subjects of any role that names clusters/proxy."
+        )
+        role, binding = self._bound(f"{NAME}-karmada-proxy-groups", None, rules, comment)
+        groups = "system:serviceaccounts", f"system:serviceaccounts:{self.namespace}"
+        binding.content["subjects"] = [{"apiGroup": _GROUP, "kind": "Group", "name": group} for group in groups]
+        yield from (role, binding)
 
     def _base_rules(self) -> list[Json]:
         by_group: dict[str, set[str]] = defaultdict(set)

@@ -1,5 +1,6 @@
 """The printed RBAC, held against what the checks ask and against a real API server."""
 
+import re
 from fnmatch import fnmatchcase
 from functools import cache
 
@@ -91,8 +92,13 @@ def lacking(recording, questions):
     needed = {(place_of(cluster, recording), *right) for q in questions for cluster, *right in rights_for(q)}
     # Which namespaces hold the Secrets is the user's to say, with --in.
     flags = {Place.MEMBER: ("--in=karmada-cluster", "--in=karmada-system")}
+    # So is whether propagated Secrets may be followed.
+    own = [items.values() for kind, items in recording.objects.items() if kind.resource.group.endswith(".karmada.io")]
+    selecting = (item for items in own for item in items if b"apiEnablements" not in bytes(item))
+    if any(re.search(rb'"kind": ?"(?:Secret|ConfigMap)"', item) for item in selecting):
+        flags = dict.fromkeys([Place.KARMADA, Place.MEMBER], ("--also-read=secrets",))
     # So is which custom kinds are propagated.
-    flags[Place.KARMADA] = ("--also-read=widgets.example.com",)
+    flags[Place.KARMADA] = (*flags.get(Place.KARMADA, ()), "--also-read=widgets.example.com")
     return sorted(map(str, (n for n in needed if not allows(rules(n[0], "--with=all", *flags.get(n[0], ())), *n[1:]))))
 
 
@@ -148,9 +154,18 @@ def test_without_opt_ins_it_only_reads_and_reaches_no_secret_and_no_proxy(place)
     ],
 )
 def test_an_opt_in_adds_one_role_of_its_own_and_explains_it(place, opt_in, namespace):
-    [(scope, rule)] = [rule for rule in rules(place, "--with", opt_in) if rule not in rules(place)]
+    added = [rule for rule in rules(place, "--with", opt_in) if rule not in rules(place)]
+    [(scope, rule)] = [(scope, rule) for scope, rule in added if rule["verbs"] != ["none"]]
     assert (scope, rule["resources"]) == (namespace, [opt_in])
     assert "Risk:" in invoke("manifest", "rbac", place, "--with", opt_in).stdout
+
+
+def test_the_groups_that_the_proxy_impersonates_are_granted_nothing():
+    documents = printed("karmada", "--with=all")
+    [binding] = [d for d in documents if any(subject["kind"] == "Group" for subject in d.get("subjects", ()))]
+    [role] = [d for d in documents if "rules" in d and d["metadata"]["name"] == binding["roleRef"]["name"]]
+    assert [s["name"] for s in binding["subjects"]] == ["system:serviceaccounts", "system:serviceaccounts:fleet-doctor"]
+    assert [(rule["resources"], rule["verbs"]) for rule in role["rules"]] == [(["clusters/proxy"], ["none"])]
 
 
 def test_a_namespace_that_the_user_named_is_not_among_what_kubectl_delete_would_remove():
@@ -183,6 +198,18 @@ def test_a_real_api_server_takes_it_and_the_doctor_needs_no_more(api, tmp_path):
     kubeconfig = api.write_kubeconfig(tmp_path / "config", user={"token": token})
 
     check(kubeconfig).assert_silent()
+
+    volume = {"name": "config", "secret": {"secretName": "absent"}}
+    container = {"name": "c", "image": "kube-scheduler:v1", "volumeMounts": [{"name": "config", "mountPath": "/c"}]}
+    template = {"metadata": {"labels": {"a": "b"}}, "spec": {"containers": [container], "volumes": [volume]}}
+    spec = {"selector": {"matchLabels": {"a": "b"}}, "template": template}
+    api.apply({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "scheduler"}, "spec": spec})
+    without = check(kubeconfig)
+    assert {'cannot get resource "secrets"' in reason for reason in without.reasons("unknown")} == {True}
+    api.kubectl("apply", "-f", "-", stdin=invoke("manifest", "rbac", "--with=secrets", "--in=default").stdout)
+    granted = check(kubeconfig)
+    assert (without.roots, granted.roots, granted.reasons("unknown")) == ([], ["pod.reference-missing"], [])
+
     api.kubectl("delete", "clusterrolebinding", "fleet-doctor-host")
     assert check(kubeconfig).status == 3
 
