@@ -11,6 +11,7 @@ from doctor_openyurt.node import (
     essentials,
     integrity,
     layout,
+    losses,
     mapper,
     overview,
     path,
@@ -21,7 +22,7 @@ from doctor_openyurt.types import SAFE_PATHS
 pack = Pack(
     name="openyurt",
     modules=[
-        *(overview, mapper, path, layout, integrity, essentials, pods, agents, certificates, boot, comparison),
+        *(overview, mapper, path, layout, integrity, losses, essentials, pods, agents, certificates, boot, comparison),
         *(manager, nodes, pools, rollouts, agents_setting, autonomy),
     ],
     safe_paths=SAFE_PATHS,

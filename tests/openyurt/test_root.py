@@ -11,6 +11,7 @@ from tests.support.edge import (
     OLD,
     PKI,
     SERVER_PAIR,
+    STATIC_POD,
     Root,
     column,
     leading_to,
@@ -173,3 +174,51 @@ def test_disabled_filters_drop_the_need_for_node_pools(service):
     service.cache.remove("yurthub/nodepools.v1beta2.apps.openyurt.io")
     service.replace(DROP_IN, "--working-mode=edge", "--disabled-resource-filters=servicetopology")
     assert roots(service.diagnose()) == []
+
+
+@pytest.mark.parametrize(
+    ("image", "is_pulled"),
+    [
+        ("yurthub:v1.4.0\n    imagePullPolicy: Always", True),
+        ("yurthub:latest", True),
+        ("yurthub", True),
+        ("yurthub:latest\n    imagePullPolicy: IfNotPresent", False),
+        ("yurthub@sha256:0a", False),
+    ],
+)
+def test_a_hub_that_pulls_its_image_puts_every_pod_at_risk(image, is_pulled, static):
+    static.replace(MANIFEST, "yurthub:v1.4.0", image)
+    report = static.diagnose()
+    expected = (["warn boot.image-pulled-always"], {"at risk"}) if is_pulled else ([], {"returns"})
+    assert (roots(report), verdicts(report)) == expected
+
+
+def test_other_files_among_the_manifests_do_not_hide_the_hubs(static):
+    static.write("etc/kubernetes/manifests/images.tar", b"\0" * (17 << 20))
+    static.write("etc/kubernetes/manifests/old-hub.yaml", STATIC_POD.replace("=edge", "=cloud"))
+    report = static.diagnose()
+    assert (report.findings, report.complete) == ([], True)
+
+
+def test_a_renamed_node_is_one_cause(service):
+    service.replace(DROP_IN, "=node1", "=node2")
+    [cause] = service.diagnose().root_causes
+    assert "the cache was written for node1" in cause.summary
+
+
+def test_a_replaced_ca_is_one_cause(static):
+    static.write(f"{PKI}/ca.crt", issue("another").pem)
+    [cause] = static.diagnose().root_causes
+    assert (cause.code, cause.subject.name) == ("hub.certificate-mismatch", f"/{PKI}/ca.crt")
+
+
+def test_an_emptied_pki_is_one_cause(static):
+    static.remove(PKI)
+    static.mkdir(PKI)
+    report = static.diagnose()
+    assert (roots(report), verdicts(report)) == (["fail hub.certificate-missing"], {"stays down"})
+
+
+def test_an_empty_hub_kubeconfig_keeps_the_hub_from_starting(static):
+    static.write("var/lib/yurthub/yurthub.conf")
+    assert roots(static.diagnose()) == ["fail hub.certificate-missing"]

@@ -8,6 +8,7 @@ from doctor_openyurt.hub.versions import DOTTED_LAYOUT, MULTIPLEXER, RAVEN_AGENT
 HUB = "yurthub"
 HUB_PROGRAMS = (HUB, "yurt-hub")
 MULTIPLEXER_PREFIX = "multiplexer-proxy-"
+FORMER_DEFAULTS = (MULTIPLEXER_PREFIX, "leader-yurthub")
 CONFIG_NAME = "yurt-hub-cfg"
 CONFIG_LABEL = "openyurt.io/configmap-name"
 _ALWAYS = ("kubelet", "kube-proxy", "flanneld", "coredns", "yurttunnel-agent", HUB)

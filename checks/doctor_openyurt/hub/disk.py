@@ -54,6 +54,7 @@ class Leftover:
     replaces: str
     has_sibling: bool
     stops_hub: bool
+    is_only_good_copy: bool
 
 
 class Disk:
@@ -82,7 +83,9 @@ class Disk:
             original, is_folder = name.removeprefix(BACKUP), name in directory.folders
             clashes = original in (directory.files if is_folder else directory.folders)
             has_sibling = original in directory.files or original in directory.folders
-            self.leftovers.append(Leftover(join(path, name), join(path, original), has_sibling, clashes))
+            backup, sibling = directory.files.get(name), directory.files.get(original)
+            mends = bool(backup and sibling and backup.state is FileState.SOUND and sibling.state is not backup.state)
+            self.leftovers.append(Leftover(join(path, name), join(path, original), has_sibling, clashes, mends))
             if is_folder and not clashes:
                 directory.folders[original] = directory.folders.pop(name)
             elif not clashes:

@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from doctor.files import FileState
 from doctor_openyurt.hub.disk import METADATA_FOLDER, Directory
 from doctor_openyurt.hub.request import JSON, Media, Request
 from doctor_openyurt.hub.storage import Storage
 
 DOTTED = re.compile(r"([^.]+)\.(v\d\w*)\.(.+)")
+COPY_SUFFIX = re.compile(r"(~|[._ -](bak|bk|backup|old|orig|copy|save)([._-]?\d[\d._-]*)?)$", re.IGNORECASE)
 _METADATA = Media(JSON, 1, "PartialObjectMetadataList", "meta.k8s.io", "v1")
 
 
@@ -32,6 +34,17 @@ class Shelf:
         return ".".join(filter(None, [self.request.resource, self.request.group]))
 
 
+def _is_copy(name: str, directory: Directory) -> bool:
+    """Set aside by hand, under a name that no request leads to. An API group may end in anything, so ask the files."""
+    if not (match := DOTTED.fullmatch(name)):
+        return False
+    file = next((file for file in directory.every_file() if file.state is FileState.SOUND), None)
+    if not file or file.api_version.startswith("meta.k8s.io/"):
+        return bool(COPY_SUFFIX.search(name))
+    group = file.api_version.rpartition("/")[0] or "core"
+    return match[3] != group and match[3].startswith(group)
+
+
 def _resource(name: str, directory: Directory, is_legacy: bool) -> tuple[str, str, str] | None:
     if not is_legacy:
         match = DOTTED.fullmatch(name)
@@ -45,10 +58,13 @@ def _resource(name: str, directory: Directory, is_legacy: bool) -> tuple[str, st
 def shelves(storage: Storage) -> Iterator[Shelf]:
     """Those of the layout in use."""
     for component, directory in storage.disk.components.items():
+        if COPY_SUFFIX.search(component):
+            continue
         places = [(component, directory, Media(JSON))]
         if metadata := directory.folders.get(METADATA_FOLDER):
             places.append((f"{component}/{METADATA_FOLDER}", metadata, _METADATA))
         for path, place, media in places:
             for name, inner in place.folders.items():
-                if name != METADATA_FOLDER and (resource := _resource(name, inner, storage.is_legacy)):
+                is_shelf = name != METADATA_FOLDER and not _is_copy(name, inner)
+                if is_shelf and (resource := _resource(name, inner, storage.is_legacy)):
                     yield Shelf(f"{path}/{name}", inner, Request(component, "list", *resource, accept=(media,)))

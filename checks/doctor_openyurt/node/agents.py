@@ -7,7 +7,7 @@ from doctor import Evidence, Finding, Fix, Link, Problem, Severity, check
 from doctor.kube.types import ConfigMap
 from doctor_openyurt.agents_setting import ENTRY_DEAD, config_findings, set_agents
 from doctor_openyurt.hub import versions
-from doctor_openyurt.hub.agents import CONFIG_NAME, MULTIPLEXER_PREFIX, dead_entries, listed_agents, meant_by
+from doctor_openyurt.hub.agents import CONFIG_NAME, FORMER_DEFAULTS, dead_entries, listed_agents, meant_by
 from doctor_openyurt.node.edge import Edge, cached_pods, edge_node
 from doctor_openyurt.node.essentials import refill
 from doctor_openyurt.node.files import file_subject, quote_file
@@ -29,7 +29,6 @@ NOT_COVERED = Problem(
 
 _KNOWN_CLIENTS = {"cilium-agent": ("cilium-agent", "cilium")}
 """Programs that do not start without the API, by User-Agent. A pod's name says nothing of that."""
-_FORMER_DEFAULTS = (MULTIPLEXER_PREFIX, "leader-yurthub")
 
 
 def config_path(edge: Edge) -> str:
@@ -58,7 +57,7 @@ async def node_clients_are_cached(see: Evidence) -> AsyncIterator[Finding]:
     refused = {
         client: quote
         for client, quote in (clients | running).items()
-        if not hub.caches_for(client) and not client.startswith(_FORMER_DEFAULTS)
+        if not hub.caches_for(client) and not client.startswith(FORMER_DEFAULTS)
     }
     listed = hub.storage.read(hub.config_request)
     causes: list[Link] = [Link("*", file_subject(path)), *edge.causes(listed)]

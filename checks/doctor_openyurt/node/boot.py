@@ -8,6 +8,7 @@ from doctor.kube.types import Node
 from doctor.text import count, listing
 from doctor_openyurt.autonomy import eviction_findings
 from doctor_openyurt.hub import versions
+from doctor_openyurt.hub.agents import HUB_PROGRAMS
 from doctor_openyurt.node.edge import Edge, cached_pods, edge_node
 from doctor_openyurt.node.essentials import network_list
 from doctor_openyurt.node.files import THIS_HUB, file_subject, if_present, quote_file
@@ -97,7 +98,15 @@ async def node_boots_without_network(see: Evidence) -> AsyncIterator[Finding]:
     pods = list((await cached_pods(see)).values())
     for finding in (*(found for pod in pods for found in _pod_findings(pod)), *await _stale_endpoints(edge, pods)):
         yield finding
-    if (launch := edge.launch) and edge.version >= versions.LEADER_HUBS and "node-ip" not in launch.flags:
+    if (launch := edge.launch) and launch.pulls_always:
+        yield PULLS_ALWAYS.found(
+            THIS_HUB,
+            f"The hub pulls {launch.image} at each start, and without the hub no other pod starts",
+            evidence=[quote_file(launch.file, "imagePullPolicy is Always, or the image's tag implies that")],
+            fix=Fix(f"Set imagePullPolicy: IfNotPresent in {launch.file}, and in the YurtStaticSet that writes it."),
+            explains=[PULLS_ALWAYS.on(pod) for pod in pods if pod.is_mirror and pod.running(*HUB_PROGRAMS)],
+        )
+    if launch and edge.version >= versions.LEADER_HUBS and "node-ip" not in launch.flags:
         yield NEEDS_ROUTE.found(
             THIS_HUB,
             "The hub needs a default route to start",

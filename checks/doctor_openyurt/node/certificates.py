@@ -1,6 +1,6 @@
 """The certificates without which the hub does not start, or cannot reconnect."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -68,13 +68,13 @@ def _renewal(path: str, launch: Launch) -> Fix:
     )
 
 
-def _missing(see: Evidence, path: str, state: str, launch: Launch) -> _Fault:
+def _missing(see: Evidence, path: str, state: str, launch: Launch, first: Sequence[str] = ()) -> _Fault:
     text = "Restore the file, or restart the hub while the node is online, so that it fetches what it lacks."
     finding = MISSING.found(
         file_subject(path),
         f"The hub cannot start offline: {path} {state}",
         evidence=[quote_file(path, state)],
-        fix=Fix(text, [launch.restart]),
+        fix=Fix(text, [*first, launch.restart]),
     )
     return _Fault(finding, see.now)
 
@@ -117,6 +117,30 @@ async def _pair_faults(
     return [fault for fault in faults if fault]
 
 
+async def _replaced_authority(
+    see: Evidence, path: str, ca: Content | None, pairs: list[Content | None]
+) -> _Fault | None:
+    """When it signed neither certificate, the CA file is the odd one out."""
+    chains = [pair.certificates for pair in pairs if pair and pair.certificates]
+    if not ca or not ca.certificates or len(chains) < len(pairs):
+        return None
+    if any([await kube.anchor(see, chain, ca.certificates) for chain in chains]):
+        return None
+    finding = MISMATCH.found(
+        file_subject(path),
+        f"The CA in {path} signed neither the hub's client certificate nor its server certificate",
+        evidence=[
+            quote_file(path, listing(authority.label for authority in ca.certificates)),
+            *(quote_file("certificate", f"{chain[0].label}, issued by {chain[0].issuer}") for chain in chains),
+        ],
+        fix=Fix(
+            "Compare it with ca.crt in the cluster's ConfigMap kube-root-ca.crt. If they differ, restore the file "
+            "from there. If not, the cluster's CA has changed: join the node again while it is online."
+        ),
+    )
+    return _Fault(finding)
+
+
 def _server_fault(see: Evidence, path: str, config: Content, launch: Launch) -> _Fault | None:
     wanted = launch.flags.get("server-addr", "")
     if not wanted or not config.kubeconfig:
@@ -153,8 +177,15 @@ async def _faults(see: Evidence) -> list[_Fault]:
         if await if_present(see, ListFolder(path.rpartition("/")[0])) is None:
             see.note_gap(not_in_copy(path))
             del found[path]
+    absent = [path for path, content in found.items() if not content and path.startswith(f"{root}/")]
     faults: list[_Fault | None] = []
+    if len(absent) > 1:
+        lacks = f"lacks {listing(path.removeprefix(f'{root}/') for path in absent)}"
+        faults.append(_missing(see, root, lacks, launch))
+        found = {path: content for path, content in found.items() if path not in absent}
     ca = found.get(authority)
+    if replaced := await _replaced_authority(see, authority, ca, [found.get(client), found.get(server)]):
+        faults, ca = [*faults, replaced], None
     for path, content in found.items():
         if path in (client, server):
             faults += await _pair_faults(see, path, content, ca, launch)
@@ -163,6 +194,8 @@ async def _faults(see: Evidence) -> list[_Fault]:
         elif path == authority:
             newest = max(content.certificates, key=lambda certificate: certificate.not_after)
             faults.append(_expiry(see, path, newest, Fix("Rotate the cluster's CA, and rejoin the node."), False))
+        elif mode == "token" and not (content.kubeconfig and content.kubeconfig.server):
+            faults.append(_missing(see, path, "names no server", launch, [command("mv", path, f"{path}.old")]))
         elif mode == "token":
             faults.append(_server_fault(see, path, content, launch))
     return [fault for fault in faults if fault]

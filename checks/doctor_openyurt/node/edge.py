@@ -18,10 +18,10 @@ from doctor import (
     derived,
 )
 from doctor.files import FileState, ObjectFolder, ReadObjectTree, ReadStringMap, StringMap
-from doctor.kube.types import ConfigMap
+from doctor.kube.types import ConfigMap, Node
 from doctor.shell import Shell, command
 from doctor_openyurt.hub import versions
-from doctor_openyurt.hub.agents import CONFIG_NAME
+from doctor_openyurt.hub.agents import CONFIG_NAME, FORMER_DEFAULTS, MULTIPLEXER_PREFIX, listed_agents, meant_by
 from doctor_openyurt.hub.answer import Answer, Rule
 from doctor_openyurt.hub.disk import MAPPER, Directory, Disk
 from doctor_openyurt.hub.model import Hub
@@ -55,6 +55,8 @@ class Edge:
     cache: str
     """Where the cache is among the files that were given."""
     version_source: str
+    has_config: bool = False
+    """Whether the hub can read its yurt-hub-cfg from the cache."""
 
     @property
     def disk(self) -> Disk:
@@ -71,7 +73,14 @@ class Edge:
     def is_in_use(self, shelf: Shelf) -> bool:
         """False for what a dropped client or an older hub has left behind."""
         is_readable = not shelf.is_metadata or self.version >= versions.METADATA_LISTS
-        return is_readable and self.tidy.caches_for(shelf.component) and not self.tidy.is_multiplexed(shelf.request)
+        return is_readable and self._is_meant_for_cache(shelf.component) and not self.tidy.is_multiplexed(shelf.request)
+
+    def _is_meant_for_cache(self, client: str) -> bool:
+        """A lost or mistyped cache_agents is a fault of its own, and must not hide those of its clients."""
+        if self.tidy.caches_for(client):
+            return True
+        meant = {name for entry in listed_agents(self.tidy.cache_agents) for name in meant_by(entry)}
+        return not client.startswith(FORMER_DEFAULTS) and (client in meant or not self.has_config)
 
     def on_node(self, path: str) -> str:
         """The full path, for commands that are run on the node."""
@@ -109,12 +118,31 @@ class Edge:
         """The object behind the answer to a get, or to a list by name."""
         return next(iter((await self.objects(kind, answer.path)).values()), None) if answer.is_ok else None
 
+    @property
+    def _node_path(self) -> str:
+        return self.tidy.storage.path_of(listing_of("kubelet", Node.resource, name=self.hub.node))
+
+    def _is_of_another_node(self, path: str) -> bool:
+        """Whether it is named after this node, in a cache that was written under another name."""
+        is_named = self.hub.node in (part.removeprefix(MULTIPLEXER_PREFIX) for part in path.split("/"))
+        return is_named and path != self._node_path and locating.node_name(self.disk, None) not in ("", self.hub.node)
+
+    def _is_hidden(self, path: str) -> bool:
+        """Whether a hub in the legacy layout looks there, past a folder with dots."""
+        client, resource, *_ = *path.split("/"), ""
+        folders = self.disk.components[client].folders if client in self.disk.components else ()
+        return self.tidy.storage.is_legacy and any(name.startswith(f"{resource}.") for name in folders)
+
     def upstream(self, path: str) -> list[Link]:
         """What else could be the reason that this path is absent or damaged."""
         above = [path[:end] for end, char in enumerate(path) if char == "/"]
         links = [Link("cache.empty", THIS_HUB), *(Link("cache.file-corrupt", file_subject(name)) for name in above)]
         if leftover := self.disk.leftover_over(path):
             links.append(Link("cache.backup-*", file_subject(leftover.path)))
+        if self._is_hidden(path):
+            links.append(Link("cache.mixed-layout", THIS_HUB))
+        if self._is_of_another_node(path):
+            links.append(Link("cache.kubelet-data-missing", file_subject(self._node_path)))
         return links + ([Link("hub.bypassed", THIS_HUB)] if path.startswith("kubelet/") else [])
 
     def causes(self, answer: Answer) -> list[Link]:
@@ -149,11 +177,11 @@ async def _mapper(see: Evidence, cache: str, disk: Disk, is_recovered: bool) -> 
     return await if_present(see, ReadStringMap(f"{cache}/{disk.origin(MAPPER) if is_recovered else MAPPER}"))
 
 
-async def _cache_agents(edge: Edge, hub: Hub) -> str:
+async def _cache_agents(edge: Edge, hub: Hub) -> str | None:
     listed = hub.storage.read(hub.config_request)
     path = hub.storage.path_of(replace(hub.config_request, name=CONFIG_NAME))
     config = (await edge.objects(ConfigMap, path)).get(path) if path in (listed.items or ()) else None
-    return (config.data or {}).get("cache_agents", "") if config else ""
+    return (config.data or {}).get("cache_agents", "") if config else None
 
 
 async def _tree(see: Evidence, launch: Launch | None, given: str) -> tuple[str, ObjectFolder]:
@@ -187,10 +215,13 @@ async def any_node(see: Evidence) -> Edge:
     storage = Storage(disk, version, mapper, is_legacy=bool(disk.dot_free) or version < versions.DOTTED_LAYOUT)
     hub = tidy = Hub(storage, locating.node_name(disk, launch), launch.flags if launch else {})
     is_dotted = any(DOTTED.fullmatch(name) for inner in disk.components.values() for name in inner.folders)
-    if disk.dot_free and is_dotted and not {"kubelet/pods", "kubelet/nodes"} <= {*disk.dot_free}:
+    in_legacy = [disk.folder(path) for path in ("kubelet/pods", "kubelet/nodes") if path in disk.dot_free]
+    if disk.dot_free and is_dotted and sum(bool(folder and folder.size) for folder in in_legacy) < 2:
         tidy = replace(hub, storage=replace(storage, is_legacy=False))
     edge = Edge(see, hub, tidy, launch, cache, source)
-    hub.cache_agents, tidy.cache_agents = await _cache_agents(edge, hub), await _cache_agents(edge, tidy)
+    agents = await _cache_agents(edge, tidy)
+    hub.cache_agents, tidy.cache_agents = await _cache_agents(edge, hub) or "", agents or ""
+    edge.has_config = agents is not None
     return edge
 
 
@@ -211,4 +242,5 @@ async def cached_pods(see: Evidence) -> dict[str, Pod]:
     if folder.size > MOST_PODS:
         raise Unavailable(Failure(FailureKind.TOO_LARGE, f"{path} holds more than the limit of {MOST_PODS} pods"))
     pods = await edge.objects(Pod, path)
-    return {path: pod for path, pod in pods.items() if not pod.is_over}
+    files = edge.disk.listing(path, folder) if pods else {}
+    return {path: pod for path, pod in pods.items() if not pod.is_over and edge.tidy.storage.is_typed(files[path])}

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterator
 
-from doctor import Evidence, Finding, Fix, Problem, Resource, Severity, check
+from doctor import Evidence, Finding, Fix, Problem, Resource, Severity, check, derived
 from doctor.kube.types import EndpointSlice, Lease, Node, Service
 from doctor_openyurt.hub import versions
 from doctor_openyurt.hub.agents import CONFIG_LABEL, CONFIG_NAME, HUB
@@ -10,6 +10,7 @@ from doctor_openyurt.hub.answer import Answer, Rule
 from doctor_openyurt.hub.request import getting, listing_of
 from doctor_openyurt.node.edge import RESTART_KUBELET, Edge, cached_pods, edge_node
 from doctor_openyurt.node.files import THIS_HUB, file_subject, quote_file
+from doctor_openyurt.node.locating import node_name
 from doctor_openyurt.types import CSI_DRIVERS, CSI_NODES, NAMESPACES, RUNTIME_CLASSES, Pod
 
 KUBELET_DATA = Problem(
@@ -83,18 +84,27 @@ def network_list(edge: Edge, client: str, resource: Resource) -> Answer:
     return edge.tidy.shared_list(request) if edge.tidy.is_multiplexed(request) else edge.tidy.storage.read(request)
 
 
-@check
-async def node_kubelet_data_is_cached(see: Evidence) -> AsyncIterator[Finding]:
-    """The cache holds the kubelet's Node and its pods."""
-    edge = await edge_node(see)
+async def _has_endpoints_here(edge: Edge) -> bool:
+    slices = network_list(edge, "kube-proxy", EndpointSlice.resource)
+    near = (
+        await edge.objects(EndpointSlice, slices.path, mentioning=f'"{edge.hub.node}"', most=1) if slices.is_ok else {}
+    )
+    return bool(near)
+
+
+async def _kubelet_lacks(edge: Edge) -> AsyncIterator[Finding]:
     name, storage = edge.hub.node or "NODE", edge.tidy.storage
     pods = edge.kubelet_list(Pod.resource)
     # A hub that is a systemd service has no mirror pod, so an idle node has no pod at all.
     is_idle = pods.rule is Rule.NO_PODS and edge.version >= versions.LEADER_HUBS and not edge.disk.leftovers
+    is_idle = is_idle and not await _has_endpoints_here(edge)
     lesser = "offline, only pods that use CSI or a RuntimeClass depend on it"
+    lost = "offline, the kubelet cannot find its Node"
+    if (former := node_name(edge.disk, None)) not in ("", name):
+        lost += f", since the cache was written for {former}"
     wanted = [
         (pods, "no pod starts offline", Severity.WARN if is_idle else None),
-        (storage.read(getting("kubelet", Node.resource, name)), "offline, the kubelet cannot find its Node", None),
+        (storage.read(getting("kubelet", Node.resource, name)), lost, None),
         (
             storage.read(getting("kubelet", Lease.resource, name, "kube-node-lease")),
             "offline, the kubelet logs lease errors",
@@ -109,11 +119,8 @@ async def node_kubelet_data_is_cached(see: Evidence) -> AsyncIterator[Finding]:
             yield finding
 
 
-@check
-async def node_service_data_is_cached(see: Evidence) -> AsyncIterator[Finding]:
-    """The cache holds the Services and endpoints that the kubelet, kube-proxy, CoreDNS and flannel need."""
-    edge = await edge_node(see)
-    pods = (await cached_pods(see)).values()
+async def _proxies_lack(edge: Edge) -> AsyncIterator[Finding]:
+    pods = (await cached_pods(edge.see)).values()
     lists = [("kubelet", Service.resource, "offline, no container starts")]
     for client, (programs, resources) in _NETWORK_CLIENTS.items():
         if client in edge.disk.components or any(pod.running(*programs) for pod in pods):
@@ -135,18 +142,47 @@ async def node_service_data_is_cached(see: Evidence) -> AsyncIterator[Finding]:
                 yield finding
 
 
-@check
-async def node_hub_data_is_cached(see: Evidence) -> AsyncIterator[Finding]:
-    """The cache holds what the hub itself lists before it serves."""
-    edge = await edge_node(see)
+def _hub_lacks(edge: Edge) -> Iterator[Finding]:
     for resource, answer in edge.tidy.failed_inputs.items():
         if resource == "services" and edge.version >= versions.MULTIPLEXER:
             continue
         effect = "offline, the hub's filters have no data"
         if resource == "configmaps":
             effect = f"either the hub lost it, or {CONFIG_NAME} lacks the label {CONFIG_LABEL}"
-        for finding in lacking(edge, HUB_DATA, answer, effect):
-            yield finding
+        yield from lacking(edge, HUB_DATA, answer, effect)
+
+
+@derived
+async def _missing_service_data(see: Evidence) -> list[Finding]:
+    """Worked out once, since these are the longest lists."""
+    return [finding async for finding in _proxies_lack(await edge_node(see))]
+
+
+async def missing_essentials(edge: Edge) -> list[Finding]:
+    of_kubelet = [finding async for finding in _kubelet_lacks(edge)]
+    return [*of_kubelet, *await _missing_service_data(edge.see), *_hub_lacks(edge)]
+
+
+@check
+async def node_kubelet_data_is_cached(see: Evidence) -> AsyncIterator[Finding]:
+    """The cache holds the kubelet's Node and its pods."""
+    async for finding in _kubelet_lacks(await edge_node(see)):
+        yield finding
+
+
+@check
+async def node_service_data_is_cached(see: Evidence) -> AsyncIterator[Finding]:
+    """The cache holds the Services and endpoints that the kubelet, kube-proxy, CoreDNS and flannel need."""
+    for finding in await _missing_service_data(see):
+        yield finding
+
+
+@check
+async def node_hub_data_is_cached(see: Evidence) -> AsyncIterator[Finding]:
+    """The cache holds what the hub itself lists before it serves."""
+    edge = await edge_node(see)
+    for finding in _hub_lacks(edge):
+        yield finding
     if unready := edge.hub.unready:
         yield NOT_READY.found(
             THIS_HUB,

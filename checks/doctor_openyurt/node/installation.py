@@ -13,6 +13,7 @@ MANIFESTS = "/etc/kubernetes/manifests"
 DEFAULT_CACHE = "/etc/kubernetes/cache"
 KUBEADM_FLAGS = "/var/lib/kubelet/kubeadm-flags.env"
 _UNIT_FOLDERS = ("/lib/systemd/system", "/usr/lib/systemd/system", "/etc/systemd/system")
+_HUB_MANIFEST = re.compile(r"yurt-?hub\.ya?ml")
 _VARIABLE = re.compile(r"\$\{(\w+)\}|\$\((\w+)\)|\$(\w+)")
 
 
@@ -24,6 +25,7 @@ class Launch:
     program: str = ""
     image: str = ""
     flags: dict[str, str] = field(default_factory=dict)
+    pulls_always: bool = False
 
     def quote(self, flag: str) -> Quote:
         return quote_file(f"{self.file} --{flag}", self.flags.get(flag, "not set"))
@@ -82,18 +84,27 @@ async def _service(see: Evidence, unit: str) -> Launch | None:
     return Launch(file, start[0], flags=_known(kube.parse_flags(line)))
 
 
+def _pulls_always(hub: kube.Component) -> bool:
+    """A manifest has not been through the API server, so its default is still to be applied."""
+    name, _, digest = hub.container.image.rpartition("/")[2].partition("@")
+    is_latest = name.endswith(":latest") or not (":" in name or digest)
+    return hub.container.image_pull_policy == "Always" or (is_latest and not hub.container.image_pull_policy)
+
+
 async def _static_pod(see: Evidence) -> Launch | None:
-    for name, kind in (await if_present(see, ListFolder(MANIFESTS)) or {}).items():
-        if name.startswith(".") or kind is FileType.FOLDER:
+    entries = await if_present(see, ListFolder(MANIFESTS)) or {}
+    # Its usual name first, so that no backup or unreadable neighbour gets in the way.
+    for name in sorted(entries, key=lambda name: not _HUB_MANIFEST.fullmatch(name)):
+        if name.startswith(".") or entries[name] in (FileType.FOLDER, FileType.SPECIAL):
             continue
         pods = await read_objects(see, Pod, f"{MANIFESTS}/{name}", mentioning="hub", is_manifest=True)
-        if not pods and re.fullmatch(r"yurt-?hub\.ya?ml", name):
+        if not pods and _HUB_MANIFEST.fullmatch(name):
             raise Unavailable(Failure(FailureKind.GARBLED, f"{MANIFESTS}/{name} is not a plain Pod manifest"))
         for path, pod in pods.items():
             if pod.spec.containers and re.search(
                 "yurt-?hub", (hub := kube.Component(pod)).container.image + hub.container.name
             ):
-                return Launch(path, image=hub.container.image, flags=_known(hub.flags))
+                return Launch(path, image=hub.container.image, flags=_known(hub.flags), pulls_always=_pulls_always(hub))
     return None
 
 

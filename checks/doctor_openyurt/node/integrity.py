@@ -7,7 +7,8 @@ from doctor.files import FileState, ObjectFile
 from doctor_openyurt.hub.agents import HUB, MULTIPLEXER_PREFIX, default_agents
 from doctor_openyurt.hub.answer import Rule
 from doctor_openyurt.hub.disk import IGNORED, unreadable
-from doctor_openyurt.hub.shelves import DOTTED, Shelf
+from doctor_openyurt.hub.scheme import guessed_plural
+from doctor_openyurt.hub.shelves import COPY_SUFFIX, DOTTED, Shelf
 from doctor_openyurt.hub.storage import describe
 from doctor_openyurt.node.edge import RESTART_KUBELET, Edge, edge_node
 from doctor_openyurt.node.files import file_subject, quote_file
@@ -22,6 +23,7 @@ CORRUPT = Problem(
 )
 
 MOST_PER_FOLDER = 200
+_FETCHED_BY_NAME = ("configmaps", "secrets", "leases", "csinodes", "persistentvolumeclaims", "persistentvolumes")
 _CLUSTER_SCOPED = ("nodes", "csinodes", "csidrivers", "persistentvolumes", "runtimeclasses", "nodepools")
 
 
@@ -48,8 +50,18 @@ def _is_flawed(edge: Edge, shelf: Shelf, file: ObjectFile) -> bool:
         return True
     if file.kind == "PartialObjectMetadata":
         return False
-    expected = edge.tidy.storage.kind_of(shelf.request) or file.kind
+    # The hub takes a list's kind from its files, so one that fits its folder's name is right whatever the mapper says.
+    fits = guessed_plural(file.kind, edge.version) == shelf.request.resource
+    expected = file.kind if fits else edge.tidy.storage.kind_of(shelf.request) or file.kind
     return (file.kind, file.api_version) != (expected, shelf.request.api_version)
+
+
+def is_stray_copy(edge: Edge, path: str, file: ObjectFile) -> bool:
+    """Such as web.bak beside web. Any other file that holds its neighbour has lost an object of its own."""
+    folder, _, name = path.rpartition("/")
+    held = file.detail.rpartition("/")[2]
+    is_named_so = file.state is FileState.MISNAMED and name != held and COPY_SUFFIX.sub("", name) == held
+    return is_named_so and edge.disk.get(f"{folder}/{held}") is not None
 
 
 def _in_shelf(edge: Edge, shelf: Shelf) -> Iterator[Finding]:
@@ -63,6 +75,7 @@ def _in_shelf(edge: Edge, shelf: Shelf) -> Iterator[Finding]:
     if unread := [unreadable(path, file.detail) for path, file in flawed.items() if file.state is FileState.UNREADABLE]:
         edge.see.note_gap(unread[0])
     is_read = edge.is_in_use(shelf) and shelf.request.resource != "events"
+    is_listed = shelf.component != "kubelet" or shelf.request.resource not in _FETCHED_BY_NAME
     first = min((path for path, file in files.items() if file.state not in IGNORED), default="")
     is_seen = not unread and not any(inner.unreadable for _, inner in shelf.directory.walk())
     whole = edge.tidy.storage.read(shelf.request) if is_seen else None
@@ -73,7 +86,9 @@ def _in_shelf(edge: Edge, shelf: Shelf) -> Iterator[Finding]:
         spoils = path == first and file.state in (FileState.EMPTY, FileState.NOT_JSON)
         if not is_read:
             effect = "nothing reads it offline"
-        elif spoils or (whole and whole.rule is Rule.CORRUPT and whole.path == path):
+        elif is_stray_copy(edge, path, file):
+            effect = f"offline, {shelf.component}'s list of {shelf.resource} holds that object twice"
+        elif is_listed and (spoils or (whole and whole.rule is Rule.CORRUPT and whole.path == path)):
             effect, severity = f"offline, {shelf.component}'s list of {shelf.resource} gets 500", Severity.FAIL
         elif (shelf.component, shelf.request.resource) == ("kubelet", "pods"):
             effect, severity = "a kubelet that restarts offline does not learn of this pod, and kills it", Severity.FAIL

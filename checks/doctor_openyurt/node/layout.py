@@ -94,7 +94,7 @@ def _leftover(edge: Edge, leftover: Leftover) -> Finding:
             fix=Fix("On the node, move it out of the cache.", edge.set_aside(leftover.path)),
         )
     fix = Fix("Restart the hub while online, which restores it; then restart its client.", [edge.restart_hub])
-    if leftover.has_sibling:
+    if leftover.has_sibling and not leftover.is_only_good_copy:
         commands = edge.set_aside(leftover.path) + [RESTART_KUBELET] * leftover.path.startswith("kubelet/")
         fix = Fix("On the node, while online, move it out of the cache and have its client list again.", commands)
     effect = "replace" if leftover.has_sibling else "become"

@@ -54,6 +54,13 @@ def node_name(disk: Disk, launch: Launch | None) -> str:
         for name, folder in directory.folders.items() if component == "kubelet" else ():
             if name.partition(".")[0] in ("nodes", "csinodes", "leases"):
                 votes.update(file for _, inner in folder.walk() for file in inner.files)
+    # kube-proxy follows its own Node alone.
+    if (
+        not votes
+        and (followed := disk.components.get("kube-proxy"))
+        and (nodes := followed.folders.get("nodes.v1.core"))
+    ):
+        votes.update(list(nodes.files) if len(nodes.files) == 1 else ())
     return votes.most_common(1)[0][0] if votes else ""
 
 

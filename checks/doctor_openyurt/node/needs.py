@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from doctor import Resource
+from doctor.files import FileState
 from doctor.kube.types import ConfigMap, Node, Reference, Secret
 from doctor_openyurt.hub.answer import Answer, Rule
 from doctor_openyurt.hub.request import getting
@@ -26,11 +27,18 @@ class Need:
         return self.answer.rule is Rule.ABSENT
 
     @property
+    def folder(self) -> str:
+        return self.answer.path.rpartition("/")[0]
+
+    @property
     def holds_pod_down(self) -> bool:
         """An optional object may be absent, but not fail."""
         if self.is_absent:
             return not (self.is_optional or self.is_pull_secret)
         is_served = self.answer.is_ok and (self.answer.items != {} or not self.name)
+        # The kubelet looks for the name among what it listed.
+        if self.name and any(file.state is FileState.MISNAMED for file in (self.answer.items or {}).values()):
+            is_served = False
         is_right_kind = (self.answer.kind or "").removesuffix("List") == self.resource.kind
         return not self.is_pull_secret and not (is_served and is_right_kind)
 

@@ -31,6 +31,7 @@ from doctor_openyurt.node.certificates import certificate_stop, outage_end
 from doctor_openyurt.node.edge import RESTART_KUBELET, Edge, cached_pods, edge_node
 from doctor_openyurt.node.essentials import NOT_READY, network_list, refill
 from doctor_openyurt.node.files import NODE, THIS_HUB, file_subject, quote_file
+from doctor_openyurt.node.integrity import is_stray_copy
 from doctor_openyurt.node.needs import Need, needs_of
 from doctor_openyurt.node.path import path_faults
 from doctor_openyurt.types import RUNTIME_CLASSES, Claim, PersistentVolume, Pod
@@ -80,8 +81,7 @@ async def pod_needs(see: Evidence) -> list[tuple[Pod, Need]]:
 
 
 def _wipe(edge: Edge, pod: Pod, need: Need) -> Finding:
-    folder, kind = need.answer.path.rpartition("/")[0], need.resource.kind
-    left = edge.disk.folder(folder)
+    left, kind = edge.disk.folder(need.folder), need.resource.kind
     erased = f"erase {listing(left.files, 4)}" if left and left.files else f"erase every {kind}"
     create = ("create", "configmap") if need.resource == ConfigMap.resource else ("create", "secret", "generic")
     return WIPE.found(
@@ -97,28 +97,42 @@ def _wipe(edge: Edge, pod: Pod, need: Need) -> Finding:
     )
 
 
+async def wipes_of(see: Evidence, folder: str) -> list[Link]:
+    needs = await pod_needs(see)
+    return [WIPE.on(pod, str(n)) for pod, n in needs if n.is_absent and n.is_optional and n.folder == folder]
+
+
+async def missing_references(edge: Edge) -> AsyncIterator[Finding]:
+    users: dict[str, list[tuple[Pod, Need]]] = defaultdict(list)
+    needs = await pod_needs(edge.see)
+    for pod, need in needs:
+        is_named = need.resource in _REFERENCED and need.answer.path.endswith(f"/{need.name}")
+        if need.is_absent and is_named and not need.is_optional:
+            users[need.answer.path].append((pod, need))
+    kept = {(pod.key, need.folder) for pod, need in needs if not need.is_absent}
+    for path, uses in users.items():
+        need, keys = uses[0][1], list(dict.fromkeys(pod.key for pod, _ in uses))
+        # A wipe takes all that a pod has fetched there, so one survivor rules it out.
+        is_wiped = any((key, need.folder) not in kept for key in keys)
+        yield OBJECT_MISSING.found(
+            file_subject(path),
+            f"{need} is not cached, and is used by {listing(keys, 4)}",
+            evidence=[quote_file(path, "does not exist"), *(pod.quote(n.use, n.name) for pod, n in uses[:4])],
+            fix=refill(edge, path),
+            severity=Severity.WARN if all(need.is_pull_secret for _, need in uses) else None,
+            explained_by=[*edge.upstream(path), *(await wipes_of(edge.see, need.folder) if is_wiped else ())],
+        )
+
+
 @check
 async def node_pod_references_are_cached(see: Evidence) -> AsyncIterator[Finding]:
     """The cache holds each ConfigMap, Secret and volume that a pod uses, and no optional one puts them at risk."""
     edge = await edge_node(see)
-    users: dict[str, list[tuple[Pod, Need]]] = defaultdict(list)
-    wipes: dict[str, list[Link]] = defaultdict(list)
     for pod, need in await pod_needs(see):
         if need.is_absent and need.is_optional:
-            wipes[need.answer.path.rpartition("/")[0]].append(WIPE.on(pod, str(need)))
             yield _wipe(edge, pod, need)
-        elif need.is_absent and need.resource in _REFERENCED and need.answer.path.endswith(f"/{need.name}"):
-            users[need.answer.path].append((pod, need))
-    for path, uses in users.items():
-        need = uses[0][1]
-        yield OBJECT_MISSING.found(
-            file_subject(path),
-            f"{need} is not cached, and {listing((pod.key for pod, _ in uses), 4)} uses it",
-            evidence=[quote_file(path, "does not exist"), *(pod.quote(n.use, n.name) for pod, n in uses[:4])],
-            fix=refill(edge, path),
-            severity=Severity.WARN if all(need.is_pull_secret for _, need in uses) else None,
-            explained_by=[*edge.upstream(path), *wipes[path.rpartition("/")[0]]],
-        )
+    async for finding in missing_references(edge):
+        yield finding
 
 
 def _want(edge: Edge, what: str, asked: str, answer: Answer) -> _Want:
@@ -141,10 +155,13 @@ async def _common_wants(edge: Edge) -> list[_Want]:
     return wants
 
 
-def _returning(pod: Pod) -> dict[str, Cell]:
+def _returning(edge: Edge, pod: Pod) -> dict[str, Cell]:
     if pod.spec.restart_policy == "Never":
         return {VERDICT: Cell("not restarted", Status.SKIPPED), WANT: Cell("a restartPolicy other than Never")}
-    if pulled := [c.image for c in pod.containers if c.image_pull_policy == "Always"]:
+    pulled = [c.image for c in pod.containers if c.image_pull_policy == "Always"]
+    if edge.launch and edge.launch.pulls_always and not pod.is_mirror:
+        pulled.append(edge.launch.image)
+    if pulled:
         return {VERDICT: Cell("at risk", Status.WARN), WANT: Cell(f"a registry to pull {listing(pulled, 2)} from")}
     return {VERDICT: Cell("returns", Status.PASS)}
 
@@ -163,14 +180,21 @@ async def node_pods_return(see: Evidence) -> AsyncIterator[Finding | View]:
     decoded = await edge.objects(Pod, folder) if directory else {}
     for path, file in edge.disk.listing(folder, directory).items() if directory else ():
         pod = pods.get(path)
-        if not pod and path in decoded:
-            continue
         key = path.removeprefix(f"{folder}/")
+        if pod and is_stray_copy(edge, path, file):
+            continue
+        if pod and pod.key != key and edge.disk.get(f"{folder}/{pod.key}") is None:
+            # The list goes by what a file holds, not by its name.
+            key = pod.key
+        elif pod and pod.key != key:
+            pod = None
+        elif not pod and path in decoded and decoded[path].is_over:
+            continue
         wants = [*common, *own[pod.key if pod else ""].values()]
         if pod and pod.is_mirror:
             # A static pod starts from its manifest, with or without a hub.
             wants = [want for want in common if want.what.startswith(_STARTING_HUB) and pod.running(*HUB_PROGRAMS)]
-        if not pod and file.state is FileState.SOUND and file.kind == "Pod":
+        if path not in decoded and file.state is FileState.SOUND and file.kind == "Pod":
             see.note_gap(Failure(FailureKind.GARBLED, f"{path} has an unexpected shape"))
             rows.append(Row(key, {VERDICT: Cell("unknown", Status.UNKNOWN), WANT: Cell(f"a readable {path}")}))
             continue
@@ -178,7 +202,7 @@ async def node_pods_return(see: Evidence) -> AsyncIterator[Finding | View]:
             stored = edge.tidy.storage.read(listing_of("kubelet", Pod.resource, *key.split("/")[:2]))
             wants.append(_want(edge, f"its own file ({path})", f"Pod {key}", stored))
         if pod and not wants:
-            rows.append(Row(key, _returning(pod)))
+            rows.append(Row(key, _returning(edge, pod)))
             continue
         namespace, _, name = key.rpartition("/")
         finding = STAYS_DOWN.found(
