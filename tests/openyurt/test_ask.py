@@ -67,6 +67,7 @@ def test_rules_that_both_hubs_share(version, url, agent, expected, tmp_path):
         ("/api/v1/namespaces/default/services?fieldSelector=metadata.name%3Dweb", (200, 1), (200, 1)),
         ("/api/v1/namespaces/default/services/web", (200, None), (404, None)),
         ("/api/v1/nodes/node2", (404, None), (500, None)),
+        ("/apis/authorization.k8s.io/v1/subjectaccessreviews/x", (500, None), (502, None)),
         ("/apis/certificates.k8s.io/v1/certificatesigningrequests", (404, None), (400, None)),
     ],
 )

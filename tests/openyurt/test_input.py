@@ -28,6 +28,7 @@ from tests.support.edge import (
     roots,
     unknown,
 )
+from tests.support.programs import ROOT
 
 WIDGETS = "edge-app/widgets.v1.example.com"
 
@@ -201,3 +202,8 @@ def test_an_anonymized_bundle_tells_the_same(version, tmp_path):
     cache = CAPTURES / f"{version}-cache.tar.gz"
     result = run("bundle", "-f", tmp_path / "bundle.tar.gz", "--cache-dir", cache, "--anonymize")
     assert "same codes and causes" in result.stdout
+
+
+def test_the_demos_node_answers_every_check():
+    replay = run("node", "--from", ROOT / "doctor/demo/edge-node-v1.4.0.tar.gz", "-o", "json")
+    assert (replay.status, json.loads(replay.stdout)["complete"]) == (1, True)

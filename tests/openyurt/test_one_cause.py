@@ -129,3 +129,8 @@ def test_a_node_with_endpoints_is_not_idle(tmp_path):
     cache = captured(NEW, tmp_path)
     cache.remove(f"{PODS}/default", f"{PODS}/shop")
     assert "fail cache.kubelet-data-missing" in roots(cache.diagnose())
+
+
+def test_a_hub_that_has_not_been_online_since_its_upgrade_is_one_cause(old):
+    [cause] = old.diagnose(hub_version=NEW).root_causes
+    assert "v1.7.0 has not been online since" in cause.summary

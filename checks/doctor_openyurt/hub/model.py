@@ -119,6 +119,9 @@ class Hub:
             return self._negotiated(request, self.shared_list(request))
         if request.verb == "watch":
             return Answer(200, Rule.WATCH, "a watch stays open with no events until the link is back")
+        if (request.component, request.verb, request.resource) == ("kubelet", "get", "subjectaccessreviews"):
+            status = 502 if self.version >= versions.LEADER_HUBS else 500
+            return Answer(status, Rule.NEVER_CACHED, "the kubelet's access reviews go to the cloud alone")
         if self.guards_node(request):
             answer = self.storage.read(request)
             is_node = answer.kind == "Node"
