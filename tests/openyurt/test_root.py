@@ -222,3 +222,11 @@ def test_an_emptied_pki_is_one_cause(static):
 def test_an_empty_hub_kubeconfig_keeps_the_hub_from_starting(static):
     static.write("var/lib/yurthub/yurthub.conf")
     assert roots(static.diagnose()) == ["fail hub.certificate-missing"]
+
+
+def test_a_masked_hub_is_never_passed(service):
+    unit = "etc/systemd/system/yurthub.service"
+    service.remove(unit)
+    assert service.diagnose().complete
+    (service.path / unit).symlink_to("/dev/null")
+    assert "masked" in unknown(service.diagnose())["node-kubelet-uses-the-hub"]

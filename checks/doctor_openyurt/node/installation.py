@@ -13,6 +13,7 @@ MANIFESTS = "/etc/kubernetes/manifests"
 DEFAULT_CACHE = "/etc/kubernetes/cache"
 KUBEADM_FLAGS = "/var/lib/kubelet/kubeadm-flags.env"
 _UNIT_FOLDERS = ("/lib/systemd/system", "/usr/lib/systemd/system", "/etc/systemd/system")
+_HUB_UNIT = "yurthub.service"
 _HUB_MANIFEST = re.compile(r"yurt-?hub\.ya?ml")
 _VARIABLE = re.compile(r"\$\{(\w+)\}|\$\((\w+)\)|\$(\w+)")
 
@@ -58,6 +59,11 @@ async def _unit_files(see: Evidence, unit: str) -> list[str]:
             main = [f"{folder}/{unit}"]
         names = await if_present(see, ListFolder(f"{folder}/{unit}.d")) or {}
         drop_ins |= {name: f"{folder}/{unit}.d/{name}" for name in names if name.endswith(".conf")}
+    if not main and drop_ins and unit == _HUB_UNIT:
+        installed = await if_present(see, ListFolder(_UNIT_FOLDERS[-1])) or {}
+        if installed.get(unit) is FileType.LINK:
+            reason = f"{_UNIT_FOLDERS[-1]}/{unit} is a link to no unit: see whether it is masked"
+            raise Unavailable(Failure(FailureKind.GARBLED, reason))
     return main + [drop_ins[name] for name in sorted(drop_ins)]
 
 
@@ -125,7 +131,7 @@ def skip_without_root(see: Evidence) -> None:
 
 @derived
 async def hub_launch(see: Evidence) -> Launch | None:
-    return (await _service(see, "yurthub.service") or await _static_pod(see)) if has_root(see) else None
+    return (await _service(see, _HUB_UNIT) or await _static_pod(see)) if has_root(see) else None
 
 
 async def kubelet_launch(see: Evidence) -> Launch:
