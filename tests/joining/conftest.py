@@ -161,7 +161,7 @@ def added():
 
 
 @pytest.fixture
-def run_fix():
+def run_fix(tmp_path):
     """Runs a finding's commands as printed."""
 
     def run(finding, **variables):
@@ -169,7 +169,7 @@ def run_fix():
         environment = os.environ | {"PATH": path} | {name: str(value) for name, value in variables.items()}
         assert finding["fix"]["commands"]
         for line in finding["fix"]["commands"]:
-            done = subprocess.run(["bash", "-c", line], env=environment, capture_output=True, text=True)
+            done = subprocess.run(["bash", "-c", line], cwd=tmp_path, env=environment, capture_output=True, text=True)
             assert done.returncode == 0, done.stderr
 
     return run

@@ -148,6 +148,18 @@ def test_a_broken_apiservice_warns_and_karmadas_own_is_to_be_deleted(world, adde
     assert world.codes(world.join()) == []
 
 
+def test_an_apiservice_whose_server_is_only_down_is_not_deleted(world, added, run_fix):
+    added(world.member, world.core("Service", "down", "default", spec={"ports": [{"port": 443}]}))
+    spec = {"group": "metrics.k8s.io", "version": "v1beta1", "groupPriorityMinimum": 1, "versionPriority": 1}
+    spec |= {"service": {"name": "down", "namespace": "default"}, "insecureSkipTLSVerify": True}
+    api = {"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService", "spec": spec}
+    added(world.member, api | {"metadata": {"name": "v1beta1.metrics.k8s.io"}})
+    wait_until(lambda: "Endpoints" in world.member.kubectl("get", "apiservices"), "it is found to be down")
+
+    run_fix(world.finding(world.join(), "joining.apiservice-broken"))
+    assert "default/down" in world.member.kubectl("get", "apiservices")
+
+
 def test_a_loopback_member_is_never_ready_when_pushed_and_a_warning_when_pulling(world, monkeypatch):
     monkeypatch.setattr(way_back, "is_loopback", is_loopback)
     world.join().assert_cause("joining.address-unusable", "never be Ready")

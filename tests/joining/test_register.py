@@ -217,6 +217,25 @@ def test_an_earlier_agent_is_in_the_way_only_in_its_namespace(world, added, run_
     assert world.register("-n", "default").status == 0
 
 
+@pytest.mark.parametrize("ready", [0, 1])
+def test_no_command_deletes_an_agent_that_runs(world, added, ready):
+    labels = {"app": "karmada-agent"}
+    pod = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "agent", "image": "agent"}]}}
+    agent = world.core(
+        "Deployment", "karmada-agent", "default", spec={"selector": {"matchLabels": labels}, "template": pod}
+    )
+    added(world.member, agent | {"apiVersion": "apps/v1"})
+    patch = (
+        "--subresource=status",
+        "--type=merge",
+        "-p",
+        json.dumps({"status": {"replicas": 1, "readyReplicas": ready}}),
+    )
+    world.member.kubectl("-n", "default", "patch", "deployment/karmada-agent", *patch)
+    found = world.register("-n", "default").assert_cause("joining.leftover", "deployment/karmada-agent")
+    assert bool(found["fix"].get("commands")) is not bool(ready)
+
+
 def test_the_agents_namespace_must_exist_in_karmada(world, run_fix):
     run_fix(world.register("-n", "agents", admin=True).assert_cause("joining.agent-namespace-missing"))
     assert world.register("-n", "agents", admin=True).status == 0

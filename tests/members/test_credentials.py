@@ -79,6 +79,7 @@ def test_no_fix_writes_to_a_secret_that_a_member_has_merely_pointed_at(owned):
     fleet.hide_from_here("member3")
     [cause] = [f for f in fleet.run().root_causes if f.subject.name == "member3"]
     assert cause.code == ("member.secret-of-another-member" if owned else "member.ca-mismatch")
+    assert ("sent the token of member1" in cause.fix.text) is owned
     assert cause.fix.commands
     assert [line for line in cause.fix.commands if "secret/member1" in line] == []
 

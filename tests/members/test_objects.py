@@ -16,10 +16,11 @@ from tests.support.members import Members, proxy
 METRICS = "v1beta1.metrics.k8s.io"
 
 
-def break_api(fleet, reason="ServiceNotFound", age=600, where=None, available="False"):
+def break_api(fleet, reason="ServiceNotFound", age=600, where=None, available="False", name=METRICS, service="metrics"):
     condition = {"type": "Available", "status": available, "reason": reason, "lastTransitionTime": fleet.ago(age)}
-    spec = {"group": "metrics.k8s.io", "version": "v1beta1", "service": {"namespace": "kube-system", "name": "metrics"}}
-    api = {"metadata": {"name": METRICS}, "spec": spec, "status": {"conditions": [condition]}}
+    version, _, group = name.partition(".")
+    spec = {"group": group, "version": version, "service": {"namespace": "kube-system", "name": service}}
+    api = {"metadata": {"name": name}, "spec": spec, "status": {"conditions": [condition]}}
     fleet.put(where or proxy("member1"), APIService, api)
     fleet.set_ready("member1", available, "CompleteAPIEnablements")
 
@@ -67,6 +68,25 @@ def test_an_apiservice_whose_server_is_only_down_is_not_deleted():
     assert "delete" not in " ".join(fleet.cause("member.apiservice-unavailable").fix.commands)
 
 
+@pytest.mark.parametrize("reason", ["ServiceNotFound", "FailedDiscoveryCheck"])
+@pytest.mark.parametrize(
+    ("name", "service"),
+    [("v1alpha1.cluster.karmada.io", "karmada-aggregated-apiserver"), (METRICS, "karmada-metrics-adapter")],
+)
+def test_karmadas_own_apiservice_is_deleted_in_the_member_and_nowhere_else(name, service, reason):
+    fleet = Members()
+    break_api(fleet, reason, age=5, name=name, service=service)
+    cause = fleet.cause("member.karmada-apiservice")
+    assert (cause.severity, cause.subject.cluster) == (Severity.WARN, "member1")
+    assert cause.fix.commands[-1].endswith(f"/clusters/member1/proxy delete apiservice/{name}")
+
+
+def test_a_group_that_only_resembles_karmadas_is_repaired():
+    fleet = Members()
+    break_api(fleet, "MissingEndpoints", name="v1.notkarmada.io")
+    fleet.cause("member.apiservice-unavailable")
+
+
 def test_a_host_that_is_also_a_member_has_one_cause_for_one_apiservice():
     fleet = Members()
     break_api(fleet)
@@ -88,9 +108,29 @@ def test_the_controllers_log_names_the_api_of_a_member_that_cannot_be_read():
     assert fleet.cause("member.apis-incomplete").summary.endswith("not metrics.k8s.io/v1beta1")
 
 
-def test_a_ready_twin_is_cut_off_before_it_is_deleted():
+def sharing_an_id(actual=None):
+    """member2 has the spec.id of member1, and `actual` as the UID of its kube-system."""
     fleet = Members()
-    fleet.set_spec("member2", id=fleet.objects(MAIN, Cluster)[0]["spec"]["id"])
+    shared = fleet.objects(MAIN, Cluster)[0]["spec"]["id"]
+    fleet.set_spec("member2", id=shared)
+    fleet.put(proxy("member2"), Namespace, {"metadata": {"name": "kube-system", "uid": actual or shared}})
+    return fleet
+
+
+def test_another_cluster_with_a_copied_id_gets_its_own_and_is_not_deleted():
+    [command] = sharing_an_id("its-own").cause("member.id-of-another-cluster").fix.commands
+    assert command.endswith("""patch cluster/member2 --type=merge -p '{"spec":{"id":"its-own"}}'""")
+
+
+def test_no_command_deletes_a_ready_member_that_may_be_a_clone():
+    fix = sharing_an_id().cause("member.joined-twice").fix
+    assert "cloned" in fix.text
+    assert not fix.commands
+
+
+def test_a_ready_twin_is_cut_off_before_it_is_deleted():
+    fleet = sharing_an_id()
+    fleet.set_spec("member2", apiEndpoint="https://192.0.2.21:6443")
     line = fleet.cause("member.joined-twice").fix.commands[-1]
     assert line.index('"apiEndpoint":null') < line.index("Ready=False") < line.index("delete cluster/member2")
 

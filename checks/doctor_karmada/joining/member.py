@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 
 from doctor import (
     JOINER,
@@ -31,6 +32,7 @@ from doctor.kube.types import APIService, Deployment, Secret
 from doctor.text import listing
 from doctor_karmada import rbac
 from doctor_karmada.joining.plan import Plan
+from doctor_karmada.members.api_fixes import mend_apiservice
 from doctor_karmada.members.routes import Namespace
 from doctor_karmada.members.tokens import ServiceAccount
 from doctor_karmada.steps import Verdict
@@ -198,13 +200,15 @@ async def member_is_clean(see: Evidence, plan: Plan) -> Verdict:
     if plan.is_pull and (objects := await _agent_objects(see, plan.agent_namespace)):
         names = [f"{item.resource.kind.lower()}/{item.name}" for item in objects]
         text = "If that agent serves no Karmada any more, delete them; its certificate and key go with them."
-        delete = see.kubectl(JOINER, "-n", plan.agent_namespace, "delete", *names)
+        fix = Fix(text, [see.kubectl(JOINER, "-n", plan.agent_namespace, "delete", *names)])
+        if any(isinstance(item, Deployment) and item.status.ready_replicas for item in objects):
+            fix = Fix(f"That agent is running. If it serves a Karmada, use `karmadactl unregister` there. {text}")
         found.append(
             LEFTOVER.found(
                 objects[0],
                 f"The member still has {listing(names)} of an earlier agent",
                 evidence=[item.quote("", "exists") for item in objects],
-                fix=Fix(text, [delete]),
+                fix=fix,
                 explained_by=joined,
             )
         )
@@ -215,18 +219,12 @@ async def discovery_is_whole(see: Evidence, plan: Plan) -> Verdict:
     found = []
     for api in await see.list(JOINER, APIService):
         if (available := api.status.condition("Available")) and available.status != "True":
-            is_karmadas = api.spec.group.endswith(".karmada.io")
-            advice = (
-                "It is Karmada's own, and belongs only in Karmada's API. Delete it here; do not repair it."
-                if is_karmadas
-                else "Repair the server behind it. If that was removed for good, delete the APIService:"
-            )
             found.append(
                 API_BROKEN.found(
                     api,
                     f"{api.subject} of the member is not available, so Karmada will not see {api.spec.group} there",
                     evidence=[api.quote("status", available)],
-                    fix=Fix(advice, [kube.kubectl_on(see, api, "delete")]),
+                    fix=mend_apiservice(see, partial(see.kubectl, JOINER), api),
                 )
             )
     return found or "every APIService is available"

@@ -6,8 +6,9 @@ from doctor import HOST, Evidence, Finding, Fix, Link, Problem, Quote, Severity,
 from doctor.kube.types import APIService
 from doctor.text import count, listing
 from doctor_karmada.clusters import Cluster
+from doctor_karmada.members.api_fixes import has_lost_its_service, is_karmadas, mend_apiservice
 from doctor_karmada.members.bindings import all_bindings, is_waiting_for_api
-from doctor_karmada.members.commands import back_up, kubectl_inside
+from doctor_karmada.members.commands import kubectl_inside
 from doctor_karmada.members.routes import identity_of, login_links, members, read_inside
 from doctor_karmada.members.table import Verdicts, in_column, rows
 from doctor_karmada.members.vantage import controller_log
@@ -78,26 +79,11 @@ async def _filtered_bindings(see: Evidence, member: Cluster, api_version: str) -
 
 
 async def _broken(see: Evidence, member: Cluster, api: APIService) -> Finding:
-    assert api.spec.service
-    available, kubectl = api.status.condition("Available"), await kubectl_inside(see, member)
-    service = f"{api.spec.service.namespace}/{api.spec.service.name}"
-    delete = [back_up(see, kubectl, api), kubectl("delete", f"apiservice/{api.name}")]
-    is_gone = available is not None and available.reason == "ServiceNotFound"
+    available, is_gone = api.status.condition("Available"), has_lost_its_service(api)
     problem, summary = UNAVAILABLE, f"{api.subject} in {member.name} is not available"
     summary += f": {available.reason}" if available else ""
-    if api.spec.group.endswith(".karmada.io"):
+    if is_karmadas(api):
         problem, summary = KARMADAS_OWN, f"Karmada's APIService {api.name} was applied to {member.name}"
-        fix = Fix("Delete it from the member; there is nothing to repair. Karmada's own is not touched.", [*delete])
-    elif is_gone:
-        fix = Fix(
-            f"Service {service} is gone. Install its server again or, if that was removed for good, delete this.",
-            [*delete],
-        )
-    else:
-        look = kubectl("-n", api.spec.service.namespace, "get", "pods,endpointslices", "-o", "wide")
-        fix = Fix(f"Get the pods behind Service {service} ready, and reachable from the member's API server.", [look])
-    if api.metadata.labels.get("karmada.io/managed") == "true":
-        fix = Fix(f"{fix.text} Karmada propagated it and would put it back, so take it out of its policy.")
     filtered = await _filtered_bindings(see, member, f"{api.spec.group}/{api.spec.version}")
     since = (available and available.last_transition_time) or api.metadata.creation_timestamp
     is_starting = problem is UNAVAILABLE and not is_gone and since and see.now - since < kube.IN_FLIGHT
@@ -111,7 +97,7 @@ async def _broken(see: Evidence, member: Cluster, api: APIService) -> Finding:
             api.quote("status", available),
             *(binding.quote("status", binding.status.condition("Scheduled")) for binding in filtered[:3]),
         ],
-        fix=fix,
+        fix=mend_apiservice(see, await kubectl_inside(see, member), api),
         severity=Severity.FAIL if filtered else Severity.INFO if is_starting else None,
         # The host's own APIServices are examined as such, and further.
         explained_by=[Link("*", APIService.named(HOST, api.name))] if is_host else [],

@@ -228,7 +228,11 @@ async def _finding(see: Evidence, flaw: _Flaw, together: list[_Flaw]) -> Finding
 
 async def _fix(see: Evidence, flaws: list[_Flaw]) -> Fix:
     login = flaws[0].login
-    if flaws[0].problem in (NO_REFERENCE, NO_SECRET, ANOTHER_MEMBERS):
+    if flaws[0].problem is ANOTHER_MEMBERS:
+        fix = await supply(see, [flaw.login for flaw in flaws])
+        exposed = f"Karmada may have sent the token of {login.owner} to the address of {login.member.name}"
+        return Fix(f"{fix.text} {exposed}: unless you trust that server, revoke and replace it.", fix.commands)
+    if flaws[0].problem in (NO_REFERENCE, NO_SECRET):
         return await supply(see, [flaw.login for flaw in flaws])
     if [list(flaw.keys) for flaw in flaws] == [[CA_BUNDLE]]:
         return await store_authority(see, login)
