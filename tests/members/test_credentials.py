@@ -166,3 +166,10 @@ def test_a_pull_member_may_keep_its_impersonator_to_itself():
     fleet.proxy_says("member3", "the impersonatorSecretRef of cluster member3 is nil")
     assert [finding.severity for finding in fleet.findings("member.secret-ref-missing")] == [Severity.INFO]
     assert fleet.roots() == []
+
+
+@pytest.mark.parametrize("field", ["secretRef", "impersonatorSecretRef"])
+def test_only_a_late_impersonator_may_lack_its_role(field):
+    fleet = Members()
+    fleet.set_spec("member1", **{field: None})
+    assert ("cannot impersonate" in fleet.cause("member.secret-ref-missing").fix.text) is (field != "secretRef")

@@ -4,7 +4,7 @@ import pytest
 
 from doctor import HOST, Failure, FailureKind, HttpAnswer, HttpGet, Route, Severity, Status
 from doctor_karmada.members.table import COLUMNS
-from tests.support.members import Members, proxy, status
+from tests.support.members import ADDRESSES, Members, proxy, status
 
 REFUSED = "dial tcp 192.0.2.22:6443: connect: connection refused"
 UNTRUSTED = "tls: failed to verify certificate: x509: certificate signed by unknown authority"
@@ -187,3 +187,21 @@ def test_without_the_host_the_proxy_still_tells_the_cause():
     del fleet.recording.targets[HOST]
     fleet.proxy_says("member2", REFUSED)
     fleet.cause("member.endpoint-unreachable")
+
+
+@pytest.mark.parametrize(
+    ("name", "version", "restarted"),
+    [
+        ("member1", "v1.34.3", ["karmada-controller-manager", "karmada-search"]),
+        ("member1", "", []),
+        ("member3", "v1.34.3", ["karmada-search"]),
+    ],
+)
+def test_a_new_address_restarts_whatever_watches_the_old_one(name, version, restarted):
+    fleet = Members()
+    fleet.proxy_says(name, f"dial tcp: lookup {ADDRESSES[name]}: no such host")
+    with fleet.cluster(name) as cluster:
+        cluster["status"]["kubernetesVersion"] = version
+    change, *restarts = fleet.cause("member.endpoint-not-resolved").fix.commands
+    assert "apiEndpoint" in change
+    assert [p for p in ("karmada-controller-manager", "karmada-search") if p in " ".join(restarts)] == restarted

@@ -56,12 +56,12 @@ async def restore_rights(see: Evidence, login: Login, only: Sequence[Resource] =
     )
 
 
-async def _restarts(see: Evidence, member: Cluster) -> tuple[str, list[str]]:
-    """The health check reads the Secret every time, but a watch keeps the login that it began with."""
+async def restart_watchers(see: Evidence, member: Cluster, kept: str = "login") -> tuple[str, list[str]]:
+    """The health check starts afresh every time, but a watch keeps the address and login that it began with."""
     programs = [] if member.is_pull else ["karmada-controller-manager"]
     programs += ["karmada-search"] if await registries_of(see, member) else []
     commands: list[str] = [line for name in programs for c in await running(see, name) for line in kube.restart(see, c)]
-    return f" Then restart {' and '.join(programs)}, whose watches keep the old login." if programs else "", commands
+    return f" Then restart {' and '.join(programs)}, whose watches keep the old {kept}." if programs else "", commands
 
 
 async def _issue(see: Evidence, kubectl: Kubectl, login: Login, keys: Sequence[str]) -> list[str]:
@@ -119,7 +119,9 @@ async def issue_tokens(see: Evidence, wanted: Sequence[tuple[Login, Sequence[str
         text += f" {_ALL_RIGHTS}"
     if first.member.is_pull and first.secret and first.is_own:
         text += " Restarting the agent does not help: it never updates a Secret that exists."
-    advice, restarts = await _restarts(see, first.member) if first.secret and not first.is_impersonator else ("", [])
+    advice, restarts = (
+        await restart_watchers(see, first.member) if first.secret and not first.is_impersonator else ("", [])
+    )
     return Fix(text + advice, commands + restarts)
 
 
@@ -132,7 +134,7 @@ async def store_authority(see: Evidence, login: Login, lead: str = "") -> Fix:
         return Fix(f"{lead}Store the certificate of the CA that signs the member's API as {CA_BUNDLE} in {login}.")
     path = "jsonpath={.clusters[0].cluster.certificate-authority-data}"
     read = (await own_kubectl(see, login.member))("config", "view", "--raw", "--minify", "--flatten", "-o", path)
-    advice, restarts = await _restarts(see, login.member)
+    advice, restarts = await restart_watchers(see, login.member)
     return Fix(
         f"{lead}Store the CA of the member's own kubeconfig.{advice}",
         [back_up(see, partial(see.kubectl, MAIN), login.secret), store(see, login.secret, CA_BUNDLE, read), *restarts],

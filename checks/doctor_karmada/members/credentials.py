@@ -47,6 +47,10 @@ _TWO_SECRETS = (
     "Karmada's controllers and search log in with the Secret of spec.secretRef. The cluster proxy takes its CA from "
     "that, and its token from the Secret of spec.impersonatorSecretRef."
 )
+_LATE_IMPERSONATOR = (
+    " If the proxy then says `cannot impersonate`, restart karmada-controller-manager: a change to a Cluster does not "
+    "make it send the impersonator's role."
+)
 
 NO_REFERENCE = Problem(
     "member.secret-ref-missing",
@@ -233,7 +237,9 @@ async def _fix(see: Evidence, flaws: list[_Flaw]) -> Fix:
         exposed = f"Karmada may have sent the token of {login.owner} to the address of {login.member.name}"
         return Fix(f"{fix.text} {exposed}: unless you trust that server, revoke and replace it.", fix.commands)
     if flaws[0].problem in (NO_REFERENCE, NO_SECRET):
-        return await supply(see, [flaw.login for flaw in flaws])
+        fix = await supply(see, [flaw.login for flaw in flaws])
+        is_late = flaws[-1].login.is_impersonator and not flaws[-1].login.reference
+        return Fix(fix.text + _LATE_IMPERSONATOR, fix.commands) if is_late else fix
     if [list(flaw.keys) for flaw in flaws] == [[CA_BUNDLE]]:
         return await store_authority(see, login)
     return await issue_tokens(see, [(flaw.login, flaw.keys) for flaw in flaws])

@@ -7,6 +7,7 @@ from doctor.shell import concat, variable
 from doctor_karmada.clusters import Cluster
 from doctor_karmada.members.agent import find_agent
 from doctor_karmada.members.commands import patch_spec
+from doctor_karmada.members.credential_fixes import restart_watchers
 from doctor_karmada.members.routes import given_stranger
 
 
@@ -30,10 +31,14 @@ async def correct_endpoint(see: Evidence, member: Cluster, lead: str = "") -> Fi
         text = f"{lead}Register it at an https URL that the host's pods can dial and that its certificate names."
         body = concat('{"spec":{"apiEndpoint":"', variable("API_ENDPOINT"), '"}}')
         change = kube.kubectl_on(see, member, "patch", "--type=merge", "-p", body)
-    if not member.is_pull:
-        return Fix(text, [change])
-    text += " The agent writes its --cluster-api-endpoint into the Cluster whenever it starts, so change that too."
-    if server and (agent := await see.optional(find_agent(see, member))):
-        lasting = agent.flag_fix(see, "cluster-api-endpoint", server, text)
-        return Fix(lasting.text, [change, *lasting.commands])
-    return Fix(text, [change])
+    fix = Fix(text, [change])
+    if member.is_pull:
+        text += " The agent writes its --cluster-api-endpoint into the Cluster whenever it starts, so change that too."
+        agent = await see.optional(find_agent(see, member)) if server else None
+        lasting = agent.flag_fix(see, "cluster-api-endpoint", server, text) if agent and server else Fix(text)
+        fix = Fix(lasting.text, [change, *lasting.commands])
+    # Nothing watches a member that has never answered.
+    if not member.status.kubernetes_version:
+        return fix
+    advice, restarts = await restart_watchers(see, member, "address")
+    return Fix(fix.text + advice, [*fix.commands, *restarts])
