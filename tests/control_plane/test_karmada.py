@@ -1,17 +1,15 @@
 """Edited recordings of the lab."""
 
-import io
-import tarfile
-
+import msgspec
 import pytest
 from msgspec.structs import replace
 
 from doctor import HOST, MAIN, Address, Connect, Failure, FailureKind, HttpAnswer, HttpGet, Route, Status
+from doctor.evidence.recording import Entry
 from doctor.evidence.target import KubeContext
 from doctor.kube.types import APIService, ConfigMap, CustomResourceDefinition, Deployment, Lease, Pod, Service
-from doctor.testing import Replay, root_causes
+from doctor.testing import root_causes
 from doctor_karmada.clusters import Cluster
-from fixtures.faults.diagnosis import RECORDINGS
 from tests.support.fleet import Fleet
 
 KARMADA_PROGRAMS = ["aggregated-apiserver", "controller-manager", "scheduler", "search", "webhook"]
@@ -40,20 +38,19 @@ def retag(fleet, name, tag):
         ("certificate-ca-mismatch", None),
     ],
 )
-def test_nothing_depends_on_the_installers_names_namespace_or_domain(tmp_path, recording, roots):
-    renamed = tmp_path / "renamed.tar.gz"
-    with tarfile.open(RECORDINGS / f"{recording}.tar.gz") as source, tarfile.open(renamed, "w:gz") as target:
-        for member in source:
-            data = source.extractfile(member).read()
-            for old, new in (
-                (b"karmada-system", b"fleet"),
-                (b"cluster.local", b"corp.example"),
-                (b"karmada-apiserver", b"api"),
-            ):
-                data, member.name = data.replace(old, new), member.name.replace(old.decode(), new.decode())
-            member.size, member.pax_headers = len(data), {}
-            target.addfile(member, io.BytesIO(data))
-    report = Replay(renamed).run()
+def test_nothing_depends_on_the_installers_names_namespace_or_domain(recording, roots):
+    def renamed(value):
+        data = msgspec.json.encode(value).replace(b"karmada-system", b"fleet")
+        return data.replace(b"cluster.local", b"corp.example").replace(b"karmada-apiserver", b"api")
+
+    fleet = Fleet(recording)
+    entries, objects = fleet.recording.entries, fleet.recording.objects
+    fleet.recording.entries, fleet.recording.objects = {}, {}
+    for entry in entries.values():
+        fleet.recording.add_entry(msgspec.json.decode(renamed(entry), type=Entry))
+    for collection, items in objects.items():
+        fleet.recording.add_objects(collection, [msgspec.Raw(renamed(item)) for item in items.values()])
+    report = fleet.run()
 
     assert root_causes(report) == (
         ["certificate.ca-mismatch Secret/karmada-scheduler-config"] if roots is None else roots

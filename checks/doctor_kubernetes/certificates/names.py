@@ -2,13 +2,30 @@
 
 from collections.abc import AsyncIterator
 
-from doctor import HERE, MAIN, Address, Evidence, Finding, Fix, Problem, Quote, Severity, Target, check, kube
+from doctor import (
+    HERE,
+    HOST,
+    MAIN,
+    Address,
+    Evidence,
+    Failure,
+    FailureKind,
+    Finding,
+    Fix,
+    Handshake,
+    Problem,
+    Quote,
+    Severity,
+    Target,
+    check,
+    kube,
+)
 from doctor.kube.types import ConfigMap
 from doctor.text import listing
 from doctor_kubernetes.certificates.reissue import reissue
 from doctor_kubernetes.certificates.servers import Server, external_address, stored_servers
 from doctor_kubernetes.certificates.store import stored_issuer
-from doctor_kubernetes.connections import blocked_by, symptoms_of
+from doctor_kubernetes.connections import Connection, blocked_by, symptoms_of
 from doctor_kubernetes.service_faults import leads_astray
 
 NAME_MISSING = Problem(
@@ -50,10 +67,24 @@ async def _outside_names(see: Evidence, server: Server) -> list[tuple[str, Quote
     return names
 
 
+async def _is_misdirected(see: Evidence, connection: Connection, server: Server) -> bool:
+    """A mistyped address is to be corrected, not added to the certificate."""
+    target = connection.client
+    if not isinstance(target, Target) or not server.file:
+        return await leads_astray(see, connection)
+    served = await see.attempt(Handshake(connection.address, connection.name, target.cluster))
+    host = see.targets[HOST].address if HOST in see.targets else None
+    if not isinstance(served, Failure) or (host and host.host == connection.address.host):
+        return False
+    # While the server is down, even its right address refuses.
+    is_up = bool(await see.optional(kube.serving_pods(see, server.components[0])))
+    return is_up or served.kind not in (FailureKind.REFUSED, FailureKind.CONNECT_TIMEOUT)
+
+
 async def judge_names(see: Evidence, server: Server) -> AsyncIterator[Finding]:
     leaf = server.leaf
     verifying = [c for c in server.clients if c.trust or isinstance(c.client, Target)]
-    refusing = [c for c in verifying if not leaf.covers(c.name) and not await leads_astray(see, c)]
+    refusing = [c for c in verifying if not leaf.covers(c.name) and not await _is_misdirected(see, c, server)]
     outside = [(name, quote) for name, quote in await _outside_names(see, server) if not leaf.covers(name)]
     if not (missing := list(dict.fromkeys([*(c.name for c in refusing), *(name for name, _ in outside)]))):
         return
