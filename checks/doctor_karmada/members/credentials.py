@@ -109,8 +109,8 @@ REJECTED = Problem(
 RIGHTS_LOST = Problem(
     "member.rights-lost",
     severity=Severity.FAIL,
-    why="Ready only shows that /readyz answers, which it does to anyone. Without rights nothing is applied, collected "
-    "or searched, while the Cluster stays Ready.",
+    why="Ready only shows that /readyz answers, which it does to anyone. Without rights nothing is searched, and in "
+    "Push mode nothing is applied or collected, while the Cluster stays Ready.",
     signatures=[r'User "system:serviceaccount:\S+:karmada-(?!impersonator)(?P<cluster>\S+)" cannot \w+ resource'],
     confirm="check [--cluster {cluster}]",
 )
