@@ -86,6 +86,8 @@ class Run:
     async def _collect(self, pack: Pack) -> None:
         # Failed questions are in the recording, which is all that a bundle needs of them.
         with suppress(Exception):
+            if pack.applies:
+                await self.see.once(pack.applies, partial(pack.applies, self.see))
             if pack.collect:
                 await pack.collect(self.see)
 
