@@ -12,22 +12,11 @@ import pytest
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from tests.support import cli
-from tests.support.api_server import api_server, encoded
+from tests.support.api_server import api_server, crd, encoded
 from tests.support.programs import program, wait_until
 
 TOKEN = "abcdef.0123456789secret"
 GROUP = "system:bootstrappers:karmada:default-cluster-token"
-
-
-def _crd(plural, group, kind):
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    version = {"name": "v1alpha1", "served": True, "storage": True, "schema": schema}
-    return {
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{plural}.{group}"},
-        "spec": {"group": group, "scope": "Cluster", "names": {"plural": plural, "kind": kind}, "versions": [version]},
-    }
 
 
 def _core(kind, name, namespace=None, **body):
@@ -109,8 +98,8 @@ def _servers(tmp_path_factory):
         api_server(tmp_path_factory.mktemp("member")) as member,
     ):
         karmada.apply(
-            _crd("clusters", "cluster.karmada.io", "Cluster"),
-            _crd("propagationpolicies", "policy.karmada.io", "PropagationPolicy"),
+            crd("clusters", "cluster.karmada.io", "Cluster"),
+            crd("propagationpolicies", "policy.karmada.io", "PropagationPolicy"),
             _core("Namespace", "karmada-system"),
             _core("Namespace", "karmada-cluster"),
         )

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from doctor_karmada.members.secrets import NAMESPACE
 from tests.support.agents import USER, request, with_agent
-from tests.support.api_server import encoded
+from tests.support.api_server import crd, encoded
 from tests.support.members import Members
 from tests.support.pki import issue
 from tests.support.programs import program
@@ -70,6 +70,20 @@ def test_a_request_is_approved_only_for_the_agents_own_identity(api, shell, name
     request(fleet, name, 90)
     [line] = fix_of(fleet, "member.agent-csr-pending", api)
     assert (shell(line).returncode == 0, "Approved" in api.kubectl("get", "csr", name)) == (is_approved, is_approved)
+
+
+@pytest.mark.parametrize(("conditions", "is_deleted"), [([], True), ([{"type": "Ready", "status": "True"}], False)])
+def test_a_twin_is_deleted_unless_it_has_turned_ready(api, shell, conditions, is_deleted):
+    api.apply(crd("clusters", "cluster.karmada.io", "Cluster"))
+    api.kubectl("wait", "--for=condition=Established", "crd/clusters.cluster.karmada.io")
+    twin = {"apiVersion": "cluster.karmada.io/v1alpha1", "kind": "Cluster", "metadata": {"name": "member2"}}
+    api.apply(twin | {"status": {"conditions": conditions}})
+    fleet = Members()
+    with fleet.cluster("member1") as kept, fleet.cluster("member2") as cluster:
+        cluster["spec"], cluster["status"] = {"syncMode": "Push", "id": kept["spec"]["id"]}, {}
+    fleet.proxy_says("member2", "the impersonatorSecretRef of cluster member2 is nil")
+    result = shell(fix_of(fleet, "member.joined-twice", api)[-1])
+    assert (result.returncode == 0, "member2" not in api.kubectl("get", "clusters")) == (is_deleted, is_deleted)
 
 
 def test_a_renewed_kubeconfig_logs_in_as_the_agent(api, shell, tmp_path):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.api_server import encoded
+from tests.support.api_server import crd, encoded
 from tests.support.cli import bundle_text, check
 from tests.support.pki import issue
 from tests.support.servers import http_server, tls
@@ -16,21 +16,10 @@ MEMBER_CA = issue("kubernetes")
 MEMBER_TLS = tls(issue("member", MEMBER_CA, names=["127.0.0.1"]))
 
 
-def crd(group, plural, kind):
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    versions = [{"name": "v1alpha1", "served": True, "storage": True, "schema": schema}]
-    return {
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{plural}.{group}"},
-        "spec": {"group": group, "scope": "Cluster", "names": {"plural": plural, "kind": kind}, "versions": versions},
-    }
-
-
 @pytest.fixture(scope="module")
 def karmada(api):
     namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}}
-    api.apply(namespace, crd("cluster.karmada.io", "clusters", "Cluster"), crd("policy.karmada.io", "things", "Thing"))
+    api.apply(namespace, crd("clusters", "cluster.karmada.io", "Cluster"), crd("things", "policy.karmada.io", "Thing"))
     api.kubectl("wait", "--for=condition=Established", "crd", "--all")
     return api
 

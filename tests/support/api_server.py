@@ -103,3 +103,14 @@ def api_server(folder, *flags):
         with running(arguments, folder / "apiserver.log"):
             wait_until(lambda: server.kubectl("get", "--raw", "/readyz", check=False) == "ok", "the API is ready")
             yield server
+
+
+def crd(plural, group, kind):
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    version = {"name": "v1alpha1", "served": True, "storage": True, "schema": schema}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{plural}.{group}"},
+        "spec": {"group": group, "scope": "Cluster", "names": {"plural": plural, "kind": kind}, "versions": [version]},
+    }

@@ -22,7 +22,7 @@ from doctor import (
     check,
     kube,
 )
-from doctor.shell import all_of, pipeline
+from doctor.shell import Shell, all_of, output_of, pipeline
 from doctor.text import count, duration, listing, timestamp
 from doctor_karmada.clusters import Cluster
 from doctor_karmada.members.bindings import all_bindings, is_scheduled_to
@@ -130,9 +130,9 @@ def _joined_twice(see: Evidence, kept: Cluster, twin: Cluster) -> Finding:
             all_of(patch_spec(see, twin, apiEndpoint=None), wait, kube.kubectl_on(see, twin, "delete", "--wait=false"))
         )
     else:
-        # It may have turned Ready since the diagnosis.
-        state = twin.readiness.status if twin.readiness else "Unknown"
-        guard = kube.kubectl_on(see, twin, "wait", f"--for=condition=Ready={state}", "--timeout=90s")
+        # It may have turned Ready since the diagnosis. Without a spec.secretRef it has no condition to wait for.
+        state = kube.kubectl_on(see, twin, "get", "-o", 'jsonpath={.status.conditions[?(@.type=="Ready")].status}')
+        guard = all_of(Shell(f"ready={output_of(state)}"), Shell('test "$ready" != True'))
         commands.append(all_of(guard, kube.kubectl_on(see, twin, "delete", "--wait=false")))
     return JOINED_TWICE.found(
         twin,
