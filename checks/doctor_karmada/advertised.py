@@ -77,11 +77,6 @@ async def _open_ports(see: Evidence) -> tuple[list[int], list[Quote]] | None:
     ]
 
 
-def _external(see: Evidence) -> Address | None:
-    given, main = see.options.external_address, see.targets[MAIN].address
-    return Address.parse(given, main.port if main else 443) if given else None
-
-
 def readvertise(see: Evidence, info: ConfigMap, right: Address) -> Fix:
     backup = "cluster-info.old.yaml"
     edit = shell.command("sed", f"s|server: https://[][A-Za-z0-9.:-]*|server: https://{right}|", backup)
@@ -98,7 +93,7 @@ async def advertised_address_is_usable(see: Evidence) -> AsyncIterator[Finding]:
     """The address in cluster-info is the one that members can dial."""
     if not (found := await _cluster_info(see)):
         raise Skip("there is no kube-public/cluster-info, which only `karmadactl register` needs")
-    (info, advertised), external = found, _external(see)
+    (info, advertised), external = found, kube.external_address(see)
     evidence = [info.quote("server", f"https://{advertised}")]
     if external:
         if advertised != external:
@@ -163,7 +158,7 @@ def _is_on_another_network(member: Cluster, advertised: str) -> bool:
 async def external_address_is_open(see: Evidence) -> AsyncIterator[Finding]:
     """The host exposes Karmada at --external-address."""
     await karmada_api(see)
-    if not (external := _external(see)):
+    if not (external := kube.external_address(see)):
         raise Skip("no external address was given")
     if external == see.targets[MAIN].address:
         raise Skip("it is the kubeconfig's own server, which the endpoint checks cover")

@@ -25,19 +25,11 @@ class Volume(core.Volume, kw_only=True):
     csi: dict[str, Any] | None = None
 
 
-class Toleration(Fields):
-    key: str = ""
-    operator: str = ""
-    value: str = ""
-    effect: str = ""
-    toleration_seconds: int | None = None
-
-
 class PodSpec(Fields):
     containers: list[core.Container] = []
     init_containers: list[core.Container] = []
     volumes: list[Volume] = []
-    tolerations: list[Toleration] = []
+    tolerations: list[core.Toleration] = []
     image_pull_secrets: list[core.Reference] = []
     node_name: str = ""
     host_network: bool = False

@@ -14,7 +14,15 @@ from doctor.kube.changes import (
     set_flag,
     template_fix,
 )
-from doctor.kube.cluster import IN_FLIGHT, api_groups, cluster_time, distinct_targets, is_karmada, status_message
+from doctor.kube.cluster import (
+    IN_FLIGHT,
+    api_groups,
+    cluster_time,
+    distinct_targets,
+    external_address,
+    is_karmada,
+    status_message,
+)
 from doctor.kube.component import Component, components, parse_flags, pods_of
 from doctor.kube.files import (
     Source,
@@ -57,6 +65,7 @@ __all__ = [
     "crash_of",
     "create",
     "distinct_targets",
+    "external_address",
     "find_service",
     "follow",
     "hosted_api_servers",

@@ -7,7 +7,7 @@ import msgspec
 from doctor.evidence.evidence import Evidence, derived
 from doctor.evidence.failure import Failure, FailureKind, Unavailable
 from doctor.evidence.questions import HttpAnswer, Route
-from doctor.evidence.target import Target
+from doctor.evidence.target import Address, Target
 from doctor.model.subject import HOST, MAIN
 
 IN_FLIGHT = timedelta(seconds=30)
@@ -68,3 +68,10 @@ async def cluster_time(see: Evidence, cluster: str) -> datetime:
         return target.saved_at
     answer = await see.optional(see.http(cluster, "/apis"))
     return see.now + timedelta(seconds=(answer and answer.clock_offset) or 0)
+
+
+def external_address(see: Evidence) -> Address | None:
+    """--external-address, which takes the target's port when it names none."""
+    main = see.targets[MAIN].address if MAIN in see.targets else None
+    given = see.options.external_address
+    return Address.parse(given, main.port if main else 443) if given else None

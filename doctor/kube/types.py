@@ -110,6 +110,14 @@ class Container(Fields):
     readiness_probe: dict[str, Any] | None = None
 
 
+class Toleration(Fields):
+    key: str = ""
+    operator: str = ""
+    value: str = ""
+    effect: str = ""
+    toleration_seconds: int | None = None
+
+
 class PodSpec(Fields):
     containers: list[Container] = []
     init_containers: list[Container] = []

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import field
 
-from doctor import ApiObject, Conditions, Fields, Resource, Time
+from doctor import ApiObject, Conditions, Fields, Resource, Time, kube
 from doctor.kube.types import LabelSelector
 from doctor_karmada.clusters import ClusterAffinity, Taint
 
@@ -50,13 +50,7 @@ class ResourceSelector(Fields):
     label_selector: LabelSelector | None = None
 
 
-class Toleration(Fields):
-    key: str = ""
-    operator: str = ""
-    value: str = ""
-    effect: str = ""
-    toleration_seconds: int | None = None
-
+class Toleration(kube.types.Toleration):
     def tolerates(self, taint: Taint) -> bool:
         is_meant = self.effect in ("", taint.effect) and self.key in ("", taint.key)
         return is_meant and (

@@ -23,7 +23,7 @@ from doctor import (
 from doctor.kube.types import ConfigMap
 from doctor.text import listing
 from doctor_kubernetes.certificates.reissue import reissue
-from doctor_kubernetes.certificates.servers import Server, external_address, stored_servers
+from doctor_kubernetes.certificates.servers import Server, stored_servers
 from doctor_kubernetes.certificates.store import stored_issuer
 from doctor_kubernetes.connections import Connection, blocked_by, symptoms_of
 from doctor_kubernetes.service_faults import leads_astray
@@ -57,7 +57,9 @@ async def _outside_names(see: Evidence, server: Server) -> list[tuple[str, Quote
     if not any(connection.client is main for connection in server.clients) and server.subject != main.subject:
         return []
     names = (
-        [(address.host, Quote("--external-address", HERE, str(address)))] if (address := external_address(see)) else []
+        [(address.host, Quote("--external-address", HERE, str(address)))]
+        if (address := kube.external_address(see))
+        else []
     )
     info = await see.optional(see.get(MAIN, ConfigMap, "cluster-info", "kube-public")) if server.file else None
     config = info and "kubeconfig" in info.described and info.described["kubeconfig"].kubeconfig
@@ -93,7 +95,7 @@ async def judge_names(see: Evidence, server: Server) -> AsyncIterator[Finding]:
         fix = await reissue(see, near, server.file, await stored_issuer(see, near, server.chain), missing)
     else:
         fix = await _without_the_secret(see, server, missing)
-    is_needed_now = any(c.severity is Severity.FAIL for c in refusing) or (outside and external_address(see))
+    is_needed_now = any(c.severity is Severity.FAIL for c in refusing) or (outside and kube.external_address(see))
     yield NAME_MISSING.found(
         server,
         f"{listing(missing)} is not among the names in {server}",

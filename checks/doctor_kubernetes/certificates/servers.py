@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from doctor import HERE, MAIN, Address, Certificate, Evidence, Outage, Quote, Subject, Target, derived, kube
+from doctor import HERE, Certificate, Evidence, Outage, Quote, Subject, Target, derived, kube
 from doctor.kube import Component, StoredFile
 from doctor.text import listing
 from doctor_kubernetes.certificates.store import serving_paths
@@ -91,10 +91,3 @@ async def stored_servers(see: Evidence) -> list[Server]:
     if not servers:
         await skip_without_host(see)
     return list(servers.values())
-
-
-def external_address(see: Evidence) -> Address | None:
-    """--external-address, which takes the target's port when it names none."""
-    main = see.targets[MAIN].address if MAIN in see.targets else None
-    given = see.options.external_address
-    return Address.parse(given, main.port if main else 443) if given else None
