@@ -18,7 +18,7 @@ from tests.support.workloads import World
 
 
 def main() -> None:
-    size, world = int(sys.argv[1]) if sys.argv[1:] else 100_000, World()
+    size, world = int(sys.argv[1]) if sys.argv[1:] else 10_000, World()
     world.propagate(on(*MEMBERS), dict.fromkeys(MEMBERS, 1))
     for kind in Deployment, ResourceBinding, Work:
         collection = Collection(MAIN, Route(MAIN).name, kind.resource)
