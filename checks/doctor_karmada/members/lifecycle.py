@@ -151,6 +151,7 @@ async def deleted_members_go_away(see: Evidence) -> AsyncIterator[Finding]:
             continue
         age = await kube.cluster_time(see, MAIN) - since
         holder, evidence, fix, causes = await _holder(see, member)
+        works = await see.optional(see.list(MAIN, Work, f"karmada-es-{member.name}", metadata_only=True)) or ()
         yield STUCK_DELETING.found(
             member,
             f"{member.name} has been deleting for {duration(age)}, held by {holder}",
@@ -158,6 +159,8 @@ async def deleted_members_go_away(see: Evidence) -> AsyncIterator[Finding]:
             fix=fix,
             severity=Severity.INFO if age < kube.IN_FLIGHT else None,
             explained_by=causes,
+            # Its Works go because it goes, and its fix releases them all.
+            explains=[Link("propagation.deletion-stuck", work.subject) for work in works],
         )
 
 
