@@ -178,7 +178,9 @@ async def test_with_no_kubeconfig_the_picker_takes_a_file_and_a_plugin_that_want
         await tui.press("enter", "enter", "enter")
         await tui.until(lambda: tui.app.runs.report)
         assert tui.app.runs.browser.finding.code == "kubeconfig.plugin-failed"
-        assert r"\x1b[2Jplease log in" in " ".join(text.plain for _, text in tui.app.runs.browser.details.lines)
+        # Where the line wraps depends on the length of the paths before it.
+        details = "".join(text.plain for _, text in tui.app.runs.browser.details.lines)
+        assert r"\x1b[2Jpleaselogin" in "".join(details.split())
         assert "\x1b" not in tui.text
 
 
