@@ -52,14 +52,13 @@ class _Watcher(asyncio.SubprocessProtocol):
 
     def __init__(self) -> None:
         self.printed = {_STDOUT: bytearray(), _STDERR: bytearray()}
-        self.exited, self.output_closed = asyncio.Event(), asyncio.Event()
+        self.exited, self.output_closed, self.errors_closed = asyncio.Event(), asyncio.Event(), asyncio.Event()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         self.printed[fd] += data[: _MAX_OUTPUT - len(self.printed[fd])]
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        if fd == _STDOUT:
-            self.output_closed.set()
+        (self.output_closed if fd == _STDOUT else self.errors_closed).set()
 
     def process_exited(self) -> None:
         self.exited.set()
@@ -103,6 +102,9 @@ async def run_plugin(plugin: ExecEntry, login: Login, timeout: float) -> Issued:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.get_pid(), signal.SIGKILL)
             await watcher.exited.wait()
+            # Its last words may still be in the pipe.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(watcher.errors_closed.wait(), 0.5)
         process.close()
     if problem:
         raise unavailable(FailureKind.PLUGIN, f"{plugin.command} {problem}: {watcher.complaint()}".removesuffix(": "))
