@@ -1,7 +1,7 @@
 FROM python:3.13-slim AS build
 WORKDIR /source
 # By name, so that no kubeconfig or bundle that lies in the checkout gets into a layer.
-COPY pyproject.toml README.md ./
+COPY pyproject.toml README.md LICENSE ./
 COPY doctor doctor
 COPY checks checks
 RUN python -m venv /venv && /venv/bin/pip install --no-cache-dir .

@@ -17,7 +17,7 @@ run: setup
 
 test: setup
 	@fixtures/install-programs
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 lint: setup
 	$(BIN)/ruff check
@@ -32,13 +32,16 @@ format: setup
 docs: setup
 	$(BIN)/python -m docs.generate
 
+# Compiled first, as pip does for an installed copy.
 bench: setup
+	$(BIN)/python -m compileall -q doctor checks
 	$(BIN)/python -m benchmarks.explain_log
-	$(BIN)/python -m benchmarks.propagation
-	$(BIN)/python -m benchmarks.many_members
+	$(BIN)/python -m benchmarks.start_up
+	$(BIN)/python -m benchmarks.large_fleet
 	$(BIN)/python -m benchmarks.node_cache
 	$(BIN)/python -m benchmarks.tui_keys
-	fixtures/lab/enter $(BIN)/python -m benchmarks.lab_check
+	@if [ -x "$(LAB)/bin/karmadactl" ]; then $(BIN)/python -m fixtures.loopback karmada $(BIN)/python -m benchmarks.on_lab; \
+	else echo "The lab's rows are skipped: they need Karmada's programs in $(LAB)/bin."; fi
 
 screenshots: setup
 	$(BIN)/python -m fixtures.screenshots

@@ -1,6 +1,7 @@
 """From what the user named to a running diagnosis. Every front end starts here."""
 
 import asyncio
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -12,10 +13,10 @@ from doctor.engine.run import Run
 from doctor.engine.selection import Selection
 from doctor.evidence.evidence import Evidence
 from doctor.evidence.joining import Joining
-from doctor.evidence.questions import Signed
+from doctor.evidence.questions import HttpGet, Route, Signed
 from doctor.evidence.recording import Recording
 from doctor.evidence.scrub import Scrubber
-from doctor.evidence.target import Address, Options
+from doctor.evidence.target import Address, Options, Target, Via
 from doctor.live.loop import run_loop
 from doctor.model.errors import BadInput
 from doctor.model.report import Report
@@ -37,6 +38,8 @@ class Request:
     context: str | None = None
     host_kubeconfig: str | None = None
     host_context: str | None = None
+    via_host: bool = False
+    """Reach Karmada through the host. With no host named, `kubeconfig` and `context` are the host's."""
     members: Sequence[str] = ()
     """Each as NAME=KUBECONFIG."""
     member_contexts: Sequence[str] = ()
@@ -51,6 +54,8 @@ class Request:
     plugins: Sequence[Path] = ()
     timeout: float = 60
     probe_timeout: float = 5
+    sign_ins: dict[bytes, object] = field(default_factory=dict, repr=False, compare=False)
+    """No flag: what credential plugins gave. Runs of this request, and of those made from it, share that."""
 
 
 class Session:
@@ -67,6 +72,7 @@ class Session:
         self.request = request
         self.live: LiveSource | None = None
         self._describe: Describer | None = None
+        self._given: list[Login] = []
         catalog = catalog or load_catalog(request.plugins)
         request.selection.validate(catalog)
         if request.options.external_address and not Address.parse(request.options.external_address):
@@ -76,18 +82,37 @@ class Session:
         )
         self.run = Run(catalog, Evidence(self.recording, self.live), request.selection, observer)
 
-    async def diagnose(self, collect: bool = False) -> Report:
+    async def sign_in(self, prompts: bool = False) -> None:
+        """Runs the credential plugins. With `prompts`, they get the terminal when there is one."""
+        if any(login.plugin for login in self._given):
+            from doctor.live.sign_in import sign_in
+
+            await sign_in(self._given, self.request.sign_ins, self.request.timeout, prompts)
+
+    async def diagnose(self, collect: bool = False, prompts: bool = False) -> Report:
         """With `collect`, the recording also gets what a bundle should hold, even when the run is cancelled."""
         try:
-            return await self.run.execute(self.request.timeout, collect)
+            await self.sign_in(prompts)
+            deadline = time.monotonic() + self.request.timeout
+            if self.live and self.request.via_host:
+                from doctor.via_host import reach_karmada
+
+                await reach_karmada(self.run.see, self.live, self.request.timeout)
+            return await self.run.execute(deadline - time.monotonic(), collect)
         finally:
-            if collect and self._describe:
-                for pair in self._describe.possible_signatures():
-                    self.recording.remember(Signed(*pair), self._describe.signed(*pair))
-            if collect and self.live:
-                self.live.scrub_logs_again(self.recording)
+            await self.run.see.close()
+            self._forget_failed_sign_ins()
+            if collect:
+                self._make_fit_to_share()
             if self.live:
                 await asyncio.shield(self.live.close())
+
+    def _forget_failed_sign_ins(self) -> None:
+        if self.request.sign_ins:
+            from doctor.live.sign_in import forget_failures
+
+            answers = [(it, self.recording.recall(HttpGet(Route(it.target.cluster), "/apis"))) for it in self._given]
+            forget_failures(self.request.sign_ins, [it for it, answer in answers if answer and answer.status == 401])
 
     @staticmethod
     def prepare_to_save(path: Path, overwrite: bool = False) -> None:
@@ -100,7 +125,15 @@ class Session:
         """Writes the run so far as a bundle."""
         from doctor.bundle.write import report_files, write_bundle
 
+        self._make_fit_to_share()
         write_bundle(path, self.recording, report_files(self.run.report()), overwrite=overwrite)
+
+    def _make_fit_to_share(self) -> None:
+        if self._describe:
+            for pair in self._describe.possible_signatures():
+                self.recording.remember(Signed(*pair), self._describe.signed(*pair))
+        if self.live:
+            self.live.scrub_logs_again(self.recording)
 
     def _replay(self, bundle: Path, catalog: Catalog) -> Recording:
         from msgspec.structs import replace
@@ -125,7 +158,7 @@ class Session:
 
         request, scrub = self.request, Scrubber()
         self._describe = Describer(scrub)
-        logins = self._logins(scrub, self._describe)
+        logins = self._given = self._logins(scrub, self._describe)
         for target in (login.target for login in logins if request.options.node):
             if target.address and target.address.port in _HUB_PROXY_PORTS:
                 raise BadInput(f"{target.server} is YurtHub's proxy, where even a GET can change the cache")
@@ -138,9 +171,10 @@ class Session:
             probe_timeout=request.probe_timeout,
             plugin_timeout=request.timeout / 2,
         )
+        pending = {MAIN: Target(cluster=MAIN, via=Via())} if request.via_host else {}
         return Recording(
             datetime.now(UTC).replace(microsecond=0),
-            {login.target.cluster: login.target for login in logins},
+            pending | {login.target.cluster: login.target for login in logins},
             request.options,
             stored_credentials_used=self.live.stored_credentials_used,
         )
@@ -154,16 +188,21 @@ class Session:
         request = self.request
         if request.url is not None:
             return [url_login(MAIN, request.url, request.ca_file, scrub, describe)]
-        if request.options.node and not (request.kubeconfig or request.context):
+        if request.via_host and not request.options.stored_credentials:
+            raise BadInput("--via-host logs in with a stored credential, which --no-stored-credentials forbids")
+        if request.options.node and not (request.kubeconfig or request.context or request.via_host):
             return []
         joining = joining_logins(request.joining, scrub, describe) if request.joining else []
         # `register` needs no kubeconfig of Karmada's, and the usual one is the member's.
         has_main = request.kubeconfig or request.context or not (request.joining and request.joining.endpoint)
+        has_main = has_main and not request.via_host
         logins = [load_login(MAIN, request.kubeconfig, request.context, scrub, describe)] if has_main else []
         logins += joining
         if request.host_kubeconfig or request.host_context:
             path = request.host_kubeconfig or request.kubeconfig
             logins.append(load_login(HOST, path, request.host_context, scrub, describe))
+        elif request.via_host:
+            logins.append(load_login(HOST, request.kubeconfig, request.context, scrub, describe))
         return logins + member_logins(request.members, request.member_contexts, request.kubeconfig, scrub, describe)
 
 

@@ -1,6 +1,8 @@
 """`--baseline`, `doctor diff`, `doctor merge`, and the saved reports that they read."""
 
+import gzip
 import json
+import shutil
 
 import pytest
 from msgspec.structs import replace
@@ -177,3 +179,28 @@ def test_an_unusable_report_is_refused_with_its_cause(content, message, tmp_path
 
     assert (ran.status, ran.stdout, ran.stderr.count(str(bad))) == (2, "", 1)
     assert message in ran.stderr
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "is_fixed"),
+    [
+        ([], [], True),
+        ([], ["-n a"], False),
+        (["-n a"], ["-n a"], True),
+        (["-n a"], ["-n b"], False),
+        (["-n a"], [], True),
+    ],
+)
+def test_a_fault_that_a_narrower_run_passed_by_is_not_fixed(before, now, is_fixed):
+    sweep = result("", subject=Subject("karmada"))
+    earlier = replace(report_of(finding("a"), narrowed_by=before), checks=[replace(sweep, findings=["a"])])
+    comparison = compare(earlier, report_of(sweep, narrowed_by=now))
+    assert (len(comparison.fixed), len(comparison.unverified)) == (is_fixed, not is_fixed)
+
+
+def test_a_bundle_is_compared_also_as_a_plain_tar_and_unpacked(tmp_path):
+    bundle = RECORDINGS / "healthy.tar.gz"
+    (tmp_path / "plain.tar").write_bytes(gzip.decompress(bundle.read_bytes()))
+    shutil.unpack_archive(bundle, tmp_path / "unpacked", filter="data")
+    for other in "plain.tar", "unpacked":
+        assert run("diff", bundle, tmp_path / other).stdout == run("diff", bundle, bundle).stdout != ""

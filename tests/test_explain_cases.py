@@ -6,13 +6,13 @@ import shlex
 import pytest
 import typer
 
-from doctor.cli.app import app
+from doctor.cli.app import make_app
 from doctor.engine.plugins import load_catalog
 from doctor.explain import explain_text
 from doctor.explain.confirm import confirming_command
 
 PROBLEMS = load_catalog().problems
-COMMANDS = typer.main.get_command(app)
+COMMANDS = typer.main.get_command(make_app())
 CAUSES = {
     "the server could not find the requested resource "
     "(get clusters.cluster.karmada.io)": "karmada.host-kubeconfig-given",

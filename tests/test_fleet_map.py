@@ -8,20 +8,30 @@ def mapped(recording):
     return fleet_map(Replay(RECORDINGS / f"{recording}.tar.gz").run(only=["endpoint-*", "pods-run"]))
 
 
+def broken_hops(fleet):
+    return [place.hop for place in fleet.places if place.hop and place.hop.is_broken]
+
+
 def test_a_filtered_port_breaks_only_the_hop_to_it():
     fleet = mapped("endpoint-filtered")
 
-    assert [(hop.start, hop.end, hop.findings[0].code) for hop in fleet.broken_hops] == [
+    assert [(hop.start, hop.end, hop.findings[0].code) for hop in broken_hops(fleet)] == [
         ("here", "karmada", "endpoint.filtered")
     ]
     assert fleet.host.hop.status == "pass"
+
+
+def test_a_certificate_that_is_refused_breaks_the_hop_though_its_secret_is_in_the_host():
+    fleet = mapped("certificate-name-missing")
+
+    assert [(hop.end, hop.findings[0].code) for hop in broken_hops(fleet)] == [("karmada", "certificate.name-missing")]
 
 
 def test_a_broken_component_is_marked_in_the_host_and_breaks_no_hop():
     fleet = mapped("two-faults")
 
     assert [part.name for part in fleet.host.components if part.has_root_cause] == ["karmada-scheduler"]
-    assert (fleet.host.status, fleet.broken_hops) == ("fail", [])
+    assert (fleet.host.status, broken_hops(fleet)) == ("fail", [])
 
 
 def test_a_member_is_reached_in_the_direction_of_its_mode_and_is_not_taken_for_the_host():

@@ -29,7 +29,7 @@ from doctor.report.as_markdown import render_markdown
 from doctor.report.as_prometheus import render_prometheus
 from doctor.text import clean
 from tests.support.cli import run
-from tests.support.programs import ROOT, doctor, program
+from tests.support.programs import DOCTOR, ROOT, doctor, program
 from tests.support.reports import HEALTHY, RECORDINGS, SCALED_TO_ZERO, finding, report_of, result
 
 PIECES = [
@@ -298,3 +298,16 @@ def test_a_replaced_report_keeps_its_mode_and_its_link(tmp_path):
 
     assert run("check", *HEALTHY, "-o", f"json={link}").status == 0
     assert (link.is_symlink(), real.stat().st_mode & 0o777, read_report(real).complete) == (True, 0o640, True)
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+@pytest.mark.parametrize("form", ["json", "text"])
+def test_a_report_that_standard_output_cut_off_does_not_pass(form, unbuffered, tmp_path):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1", "PYTHONUNBUFFERED": unbuffered}
+    with (tmp_path / "report").open("w") as file:
+        line = [DOCTOR, "check", *HEALTHY, "-o", form]
+        ran = subprocess.run(line, stdout=file, stderr=subprocess.PIPE, preexec_fn=limit, env=environment, check=False)
+    assert (ran.returncode, ran.stderr) == (2, b"doctor: standard output: File too large\n")

@@ -6,7 +6,7 @@ import tarfile
 import pytest
 from typer.testing import CliRunner
 
-from doctor.cli.app import app
+from doctor.cli.app import make_app
 from fixtures.faults import all_scenarios
 from fixtures.faults.diagnosis import RECORDINGS
 
@@ -16,7 +16,7 @@ SCENARIOS = {name: scenario for name, scenario in all_scenarios().items() if sce
 @pytest.mark.parametrize("name", sorted(path.name.removesuffix(".tar.gz") for path in RECORDINGS.glob("*.tar.gz")))
 def test_a_recording_gives_the_root_causes_of_its_scenario(name):
     scenario, bundle = SCENARIOS[name], RECORDINGS / f"{name}.tar.gz"
-    result = CliRunner().invoke(app, [*scenario.replay_arguments(bundle), "-o", "json"], catch_exceptions=False)
+    result = CliRunner().invoke(make_app(), [*scenario.replay_arguments(bundle), "-o", "json"], catch_exceptions=False)
     report = json.loads(result.stdout)
     # A check that is newer than the recording may ask for more than it holds.
     report["checks"] = [check for check in report["checks"] if "not collected" not in check["reason"]]

@@ -239,3 +239,46 @@ def test_a_mistake_is_named(text, message):
     assert (ran.status, ran.stdout) == (2, "")
     assert ran.stderr.startswith("doctor: doctor.toml: ")
     assert message in ran.stderr
+
+
+def test_the_namespace_comes_from_the_flag_the_environment_or_the_file_and_the_report_names_it(monkeypatch):
+    def narrowed_by(*flags):
+        return run("check", *HEALTHY, "-o", "json", *flags).report["narrowed_by"]
+
+    assert narrowed_by() == []
+    FILE.write_text('[checks]\nnamespace = "Shop"\nclusters = ["member2", "member1"]')
+    assert narrowed_by() == ["-n shop", "--cluster member1,member2"]
+    monkeypatch.setenv("DOCTOR_NAMESPACE", "billing")
+    assert (narrowed_by()[0], narrowed_by("-n", "web")[0]) == ("-n billing", "-n web")
+    assert "Narrowed by -n billing and --cluster" in run("check", *HEALTHY).stdout
+    # A team's gate must not thin out a support bundle.
+    run("bundle", *HEALTHY, "-f", "b.tar.gz")
+    assert run("merge", "b.tar.gz", "-o", "json").report["narrowed_by"] == []
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        *("2027-01-31", "20270131", "2027-01-31T23:00:00-08:00", '"2027/1/31"', '"2027-01-31 10:00"', '"31.01.2027"'),
+        *('"1/31/2027"', '"31-JAN-2027"', '"31st January 2027"', '"Jan. 31, 2027"', '" 2027.01.31 "'),
+    ],
+)
+def test_a_date_that_only_one_day_fits_is_read_however_it_is_spelt(typed):
+    FILE.write_text(f"{SUPPRESS}expires = {typed}")
+    assert read_config(FILE).suppress[0].expires == date(2027, 1, 31)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('expires = "01/02/2027"', "could be 2027-01-02 or 2027-02-01"),
+        ('expires = "2027-02-30"', "no day of the calendar"),
+        ('expires = "31/01/27"', "no day of the calendar"),
+        ("expires = 31/01/2027", "write a date as 2027-01-31"),
+        ("cluster =\xa0'host'", "no-break space"),
+        ("cluster = \u201chost\u201d", "left double quotation mark"),
+    ],
+)
+def test_a_line_that_cannot_be_read_gets_its_cause(line, cause):
+    FILE.write_text(SUPPRESS + line, encoding="utf-8")
+    run("check", *HEALTHY).assert_refused(cause)

@@ -29,21 +29,21 @@ from doctor import (
 from doctor.kube.types import ConfigMap, Node
 from doctor.text import listing
 from doctor_karmada.clusters import Cluster
-from doctor_karmada.install import find_install, karmada_api
+from doctor_karmada.install import karmada_api, visible_install
 
 ADVERTISED_WRONG = Problem(
     "karmada.advertised-address-wrong",
     severity=Severity.FAIL,
     why="kube-public/cluster-info tells joining members where Karmada is. `karmadactl register` before v1.16 follows "
     "it whatever address it was given, and then waits in silence.",
-    signatures=[r"Waiting to perform the TLS Bootstrap"],
+    hints=[r"Waiting to perform the TLS Bootstrap"],
     confirm="check --external-address {external_address}",
 )
 ADVERTISED_PRIVATE = Problem(
     "karmada.advertised-address-private",
     severity=Severity.INFO,
-    why="Installers advertise a node's own address. Members on other networks cannot dial it, and behind NAT nothing "
-    "in the cluster knows the public one.",
+    why="Installers advertise a node's address or a Service's name. Members on other networks cannot dial it, and "
+    "behind NAT nothing in the cluster knows the public one.",
 )
 NOT_EXPOSED = Problem(
     "karmada.not-exposed",
@@ -77,7 +77,7 @@ async def _open_ports(see: Evidence) -> tuple[list[int], list[Quote]] | None:
     ]
 
 
-def readvertise(see: Evidence, info: ConfigMap, right: Address) -> Fix:
+async def readvertise(see: Evidence, info: ConfigMap, right: Address) -> Fix:
     backup = "cluster-info.old.yaml"
     edit = shell.command("sed", f"s|server: https://[][A-Za-z0-9.:-]*|server: https://{right}|", backup)
     line = shell.all_of(
@@ -85,7 +85,14 @@ def readvertise(see: Evidence, info: ConfigMap, right: Address) -> Fix:
         shell.pipeline(edit, see.kubectl(info.read_from, "replace", "-f", "-")),
     )
     text = f"Advertise {right}. The controller manager signs it anew; the old one is kept in ./{backup}."
-    return Fix(text + kube.installer_caveat(info), [line])
+    origin = await kube.origin_of(see, info)
+    if origin and origin.installer is kube.Installer.HELM:
+        text += f" {kube.next_rewrite(origin)} undoes this, and no chart value sets it: run this again after each."
+    elif origin and origin.installer is kube.Installer.INIT:
+        text += " On a new install, `karmadactl init` takes --karmada-apiserver-advertise-address and --port."
+    elif not origin:
+        text += " The installer cannot be told: if it was Helm, each upgrade undoes this."
+    return Fix(text, [line])
 
 
 @check
@@ -97,20 +104,20 @@ async def advertised_address_is_usable(see: Evidence) -> AsyncIterator[Finding]:
     evidence = [info.quote("server", f"https://{advertised}")]
     if external:
         if advertised != external:
-            releases = (await see.optional(_releases(see))) or []
+            releases = (await visible_install(see)).releases.values()
             yield ADVERTISED_WRONG.found(
                 info,
                 f"Karmada advertises {advertised}, but members dial {external}",
                 evidence=[*evidence, Quote("--external-address", HERE, str(external))],
-                fix=readvertise(see, info, external),
+                fix=await readvertise(see, info, external),
                 # From v1.16 on, register keeps to the address that it was given.
                 severity=Severity.WARN if releases and min(releases) >= (1, 16) else None,
                 explained_by=[await _name_missing(see), Link(NOT_EXPOSED.code, Subject(MAIN))],
             )
         return
-    exposure = await _open_ports(see)
+    exposure = await see.or_gap(_open_ports(see))
     if exposure and exposure[0] and advertised.port not in exposure[0] and advertised != see.targets[MAIN].address:
-        nodes = await see.list(HOST, Node)
+        nodes = await see.list(HOST, Node, allow_partial=True)
         # At any other address, a load balancer or NAT may translate the port.
         if any(entry.address == advertised.host for node in nodes for entry in node.status.addresses):
             yield ADVERTISED_WRONG.found(
@@ -118,7 +125,7 @@ async def advertised_address_is_usable(see: Evidence) -> AsyncIterator[Finding]:
                 f"Karmada advertises port {advertised.port}, but the host exposes it on "
                 f"{listing(map(str, exposure[0]))}",
                 evidence=[*evidence, *exposure[1]],
-                fix=readvertise(see, info, Address(advertised.host, exposure[0][-1])),
+                fix=await readvertise(see, info, Address(advertised.host, exposure[0][-1])),
             )
             return
     if _is_private(advertised.host):
@@ -126,7 +133,7 @@ async def advertised_address_is_usable(see: Evidence) -> AsyncIterator[Finding]:
 
 
 async def _private(see: Evidence, info: ConfigMap, advertised: Address, evidence: list[Quote]) -> Finding:
-    members = await see.optional(see.list(MAIN, Cluster))
+    members = await see.optional(see.list(MAIN, Cluster, allow_partial=True))
     remote = [member for member in members or () if _is_on_another_network(member, advertised.host)]
     evidence += [member.quote("spec.apiEndpoint", member.spec.api_endpoint) for member in remote]
     who = (
@@ -174,6 +181,7 @@ async def external_address_is_open(see: Evidence) -> AsyncIterator[Finding]:
             f"Dial port {ports[-1]}, or forward {external.port} to it."
             if ports
             else "Make its Service a NodePort or LoadBalancer."
+            + (kube.workload_caveat(server, kube.Setting(kube.Aspect.SERVICE_TYPE)) if server else "")
         )
     elif failure.kind in (FailureKind.REFUSED, FailureKind.CONNECT_TIMEOUT) and await _other_port_answers(
         see, external
@@ -197,13 +205,6 @@ async def external_address_is_open(see: Evidence) -> AsyncIterator[Finding]:
 async def _other_port_answers(see: Evidence, external: Address) -> bool:
     host = see.targets[HOST].address if HOST in see.targets else None
     return bool(await see.optional(see.ask(Connect(Address(external.host, host.port if host else 6443), MAIN))))
-
-
-async def _releases(see: Evidence) -> list[tuple[int, int]]:
-    try:
-        return list((await find_install(see)).releases.values())
-    except Skip:
-        return []
 
 
 async def _name_missing(see: Evidence) -> Link:

@@ -29,6 +29,7 @@ WRONG_SERVER = Problem(
     why="The APIService leads to pods of a program that does not serve this API.",
 )
 
+_SYSTEM_NAMESPACE = "karmada-system"
 _CLUSTER_API = "v1alpha1.cluster.karmada.io"
 _APIS = {
     "karmada-aggregated-apiserver": _CLUSTER_API,
@@ -48,7 +49,6 @@ async def addons_are_registered(server: Component, see: Evidence) -> AsyncIterat
     karmada, name = await karmada_api(see), _APIS[server.program]
     api = next((api for api in await see.list(karmada, APIService) if api.name == name and api.spec.service), None)
     if not api:
-        await see.require_whole(karmada, APIService)
         yield NOT_REGISTERED.found(
             APIService.named(karmada, name),
             f"{server} runs, but Karmada has no APIService {name}",
@@ -93,14 +93,18 @@ async def _register(see: Evidence, karmada: str, server: Component, name: str) -
     ]
     if not (services and services[0].spec.ports and signers):
         return Fix(
-            f"Run the installer's step for {server.program} again, with Karmada's kubeconfig for the APIService."
+            kube.recreation(server.origin).strip()
+            or f"Run the installer's step for {server.program} again, with Karmada's kubeconfig for the APIService."
         )
     service, (version, _, group) = services[0], name.partition(".")
+    # The certificate is verified for the alias's name, and Karmada's API need not have the host's namespace.
+    usual = f"{service.name}.{_SYSTEM_NAMESPACE}.svc"
+    namespace = _SYSTEM_NAMESPACE if leaf and leaf.chain[0].covers(usual) else service.namespace
     commands = []
-    if not await see.get(karmada, Service, service.name, service.namespace):
+    if not await see.get(karmada, Service, service.name, namespace):
         alias = ("externalname", service.name, f"--external-name={service.name}.{service.namespace}.svc")
-        commands.append(see.kubectl(karmada, "-n", service.namespace, "create", "service", *alias))
-    reference = {"name": service.name, "namespace": service.namespace, "port": service.spec.ports[0].port}
+        commands.append(see.kubectl(karmada, "-n", namespace, "create", "service", *alias))
+    reference = {"name": service.name, "namespace": namespace, "port": service.spec.ports[0].port}
     spec = {
         "group": group,
         "version": version,
@@ -109,10 +113,10 @@ async def _register(see: Evidence, karmada: str, server: Component, name: str) -
         "service": reference,
     }
     manifest = {"apiVersion": APIService.resource.api_version, "kind": "APIService", "metadata": {"name": name}}
-    before, _, after = kube.compact(manifest | {"spec": spec | {"caBundle": "\0"}}).partition(r"\u0000")
-    body = shell.concat(before, shell.output_of(fetch_encoded(see, signers[0])), after)
+    authority = shell.output_of(fetch_encoded(see, signers[0]))
+    body = kube.compact_with(manifest | {"spec": spec | {"caBundle": kube.HOLE}}, authority)
     commands.append(shell.pipeline(shell.command("printf", "%s", body), see.kubectl(karmada, "apply", "-f", "-")))
-    return Fix(f"Register it in Karmada, trusting {signers[0]}.", list(commands))
+    return Fix(f"Register it in Karmada, trusting {signers[0]}.{kube.adoption(server)}", list(commands))
 
 
 @check
@@ -121,7 +125,6 @@ async def cluster_api_is_registered(see: Evidence) -> AsyncIterator[Finding]:
     karmada = await karmada_api(see)
     if any(api.name == _CLUSTER_API for api in await see.list(karmada, APIService)):
         return
-    await see.require_whole(karmada, APIService)
     # The same finding from the check above, which knows the pods, has the commands and leads.
     yield NOT_REGISTERED.found(
         APIService.named(karmada, _CLUSTER_API),

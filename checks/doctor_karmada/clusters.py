@@ -1,9 +1,11 @@
 """Karmada's Cluster object, and the affinity that selects some."""
 
+from sys import intern
+
 from msgspec import field
 
-from doctor import ApiObject, Condition, Conditions, Fields, Resource, Time, member_cluster
-from doctor.kube.types import LabelSelector, Requirement
+from doctor import ApiObject, Condition, Conditions, Fields, Resource, member_cluster
+from doctor.kube.types import LabelSelector, Requirement, Taint
 
 SAFE_PATHS = {
     "clusters.cluster.karmada.io": [
@@ -21,16 +23,6 @@ class SecretReference(Fields):
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
-
-
-class Taint(Fields):
-    key: str = ""
-    value: str = ""
-    effect: str = ""
-    time_added: Time | None = None
-
-    def __str__(self) -> str:
-        return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
 
 
 class ClusterSpec(Fields):
@@ -53,27 +45,24 @@ class EnabledResource(Fields, gc=False):
     name: str = ""
     kind: str = ""
 
+    def __post_init__(self) -> None:
+        # Every member lists much the same ones.
+        self.name, self.kind = intern(self.name), intern(self.kind)
+
 
 class ApiEnablement(Fields):
     group_version: str = ""
     resources: list[EnabledResource] = []
 
 
-class NodeSummary(Fields):
-    total_num: int = 0
-    ready_num: int = 0
-
-
 class ResourceSummary(Fields):
     allocatable: dict[str, str] = {}
-    allocating: dict[str, str] = {}
     allocated: dict[str, str] = {}
 
 
 class ClusterStatus(Conditions):
     kubernetes_version: str = ""
     api_enablements: list[ApiEnablement] = []
-    node_summary: NodeSummary | None = None
     resource_summary: ResourceSummary | None = None
 
 

@@ -1,37 +1,105 @@
-"""What a bundle holds beyond today's evidence, so that `doctor why` can follow a workload in it."""
+"""What a bundle holds beyond today's evidence, so that `doctor why` can follow any workload in it."""
 
 import asyncio
+from collections.abc import Iterator
 from contextlib import suppress
 from copy import copy
+from dataclasses import dataclass
+from itertools import accumulate
 
 from msgspec.structs import replace
 
-from doctor import BadInput, Evidence, Skip
+from doctor import MAIN, BadInput, Evidence, Skip
+from doctor.kube.types import Namespace
 from doctor_karmada.install import karmada_api
-from doctor_karmada.propagation.objects import Binding, ClusterResourceBinding, ResourceBinding
+from doctor_karmada.propagation.kinds import served_kind
+from doctor_karmada.propagation.objects import Binding, ClusterResourceBinding, ResourceBinding, Template, Work
+from doctor_karmada.propagation.scope import Scope, list_all
 from doctor_karmada.propagation.why import why
 
-MOST_FOLLOWED = 20
-"""Each costs a request or two in every member that it runs in."""
+MOST_OBJECTS = 600
+"""Templates and their copies in members. Each costs a few requests, and the run has one deadline."""
+_AT_ONCE = 12
+_USUAL_KINDS = (
+    *(("apps", kind) for kind in ("Deployment", "StatefulSet", "DaemonSet")),
+    *(("batch", kind) for kind in ("Job", "CronJob")),
+    *(("", kind) for kind in ("Service", "ConfigMap")),
+)
+
+
+@dataclass(frozen=True)
+class _Workload:
+    group: str
+    kind: str
+    namespace: str
+    name: str
 
 
 async def collect(see: Evidence) -> None:
     # `why` itself has asked for its one workload.
     if "kind" in see.options.arguments:
         return
-    karmada, namespace = await karmada_api(see), see.options.arguments.get("namespace")
-    bindings: list[Binding] = [*await see.list(karmada, ResourceBinding, namespace)]
-    bindings += [] if namespace else await see.list(karmada, ClusterResourceBinding)
-    troubled_first = sorted(bindings, key=lambda binding: binding.status.is_true("FullyApplied"))
-    await asyncio.gather(*(see.optional(_follow(see, binding)) for binding in troubled_first[:MOST_FOLLOWED]))
+    await karmada_api(see)
+    # These two lists answer for every workload that has no Work.
+    await asyncio.gather(
+        see.optional(see.list(MAIN, Work, metadata_only=True, allow_partial=True)),
+        see.optional(see.list(MAIN, Namespace, allow_partial=True)),
+    )
+    costs = await _workloads(await Scope.read(see, see.options.arguments.get("namespace")))
+    totals = zip(costs, accumulate(costs.values()), strict=True)
+    followed = [workload for workload, total in totals if total <= MOST_OBJECTS]
+    if len(followed) < len(costs):
+        see.recording.note = (
+            f"`doctor why` can follow {len(followed)} of {len(costs)} workloads; "
+            "`doctor bundle -n NAMESPACE` collects the others"
+        )
+    waiting = iter(followed)
+    await asyncio.gather(*(_follow(see, waiting) for _ in range(_AT_ONCE)))
 
 
-async def _follow(see: Evidence, binding: Binding) -> None:
+def _is_well(binding: Binding) -> bool:
+    is_applied = binding.status.is_true("FullyApplied") and binding.status.is_true("Scheduled")
+    return is_applied and all(delivery.health != "Unhealthy" for delivery in binding.status.aggregated_status)
+
+
+async def _workloads(scope: Scope) -> dict[_Workload, int]:
+    """With the number of objects that each has, those most likely to be asked about first."""
+    see = scope.see
+    bindings: list[Binding] = [*await see.list(MAIN, ResourceBinding, scope.namespace, allow_partial=True)]
+    bindings += [] if scope.namespace else await see.list(MAIN, ClusterResourceBinding, allow_partial=True)
+    troubled, well = dict[_Workload, int](), dict[_Workload, int]()
+    for binding in bindings:
+        bound = binding.spec.resource
+        workload = _Workload(bound.group, bound.kind, binding.namespace, bound.name)
+        (well if _is_well(binding) else troubled)[workload] = 1 + len(list(filter(scope.includes, binding.targets)))
+    selected = ((found.selector.group, found.selector.kind) for found in scope.policies.selections)
+    costs = troubled | well
+    kinds = dict.fromkeys([*_USUAL_KINDS, *selected, *((workload.group, workload.kind) for workload in costs)])
+    for templates in await asyncio.gather(*(see.optional(_templates(scope, *kind)) for kind in kinds)):
+        for workload in templates or ():
+            costs.setdefault(workload, 1)
+    return costs
+
+
+async def _templates(scope: Scope, group: str, name: str) -> list[_Workload]:
+    kind = await served_kind(scope.see, group, name)
+    if not kind or (scope.namespace and not kind.is_namespaced):
+        return []
+    items = await list_all(scope.see, Template, scope.namespace, kind.resource)
+    return [_Workload(group, name, item.namespace, item.name) for item in items]
+
+
+async def _follow(see: Evidence, waiting: Iterator[_Workload]) -> None:
     """Asks all that `doctor why` would. The copy shares the run's answers."""
-    bound, asking = binding.spec.resource, copy(see)
-    group = bound.api_version.rpartition("/")[0]
-    arguments = {"kind": f"{bound.kind}.{group}".rstrip("."), "name": bound.name, "namespace": binding.namespace}
-    asking.options = replace(see.options, arguments=arguments)
+    asking = copy(see)
+    for workload in waiting:
+        kind = f"{workload.kind}.{workload.group}".rstrip(".")
+        arguments = {"kind": kind, "name": workload.name, "namespace": workload.namespace}
+        asking.options = replace(see.options, arguments=arguments)
+        await see.optional(_ask_why(asking))
+
+
+async def _ask_why(see: Evidence) -> None:
     with suppress(BadInput, Skip):
-        async for _ in why.run(asking):
+        async for _ in why.run(see):
             pass

@@ -3,9 +3,11 @@
 import re
 from dataclasses import dataclass
 
-from doctor import HOST, MAIN, Address, Evidence, Skip, derived, kube
+from doctor import HOST, MAIN, Address, BadInput, Evidence, Skip, derived, kube
 from doctor.kube import Component
+from doctor.text import listing
 from doctor_karmada.access.forward_proxy import karmada_as_proxy
+from doctor_karmada.installing.traces import has_traces
 
 # These also run where Karmada's control plane does not.
 _ELSEWHERE = ("karmada-agent", "karmada-operator", "karmada-scheduler-estimator")
@@ -27,9 +29,13 @@ class Install:
     @property
     def releases(self) -> dict[Component, Release]:
         """By image tag, for those of Karmada's own programs whose tag is a release."""
-        own = [c for c in self.components if is_karmada_program(c)]
-        tags = {c: re.search(r":v?(\d+)\.(\d+)\.\d+[^/]*$", c.container.image) for c in own}
-        return {component: (int(tag[1]), int(tag[2])) for component, tag in tags.items() if tag}
+        return {c: release for c in self.components if is_karmada_program(c) and (release := tagged_release(c))}
+
+
+def tagged_release(component: Component) -> Release | None:
+    """A tag such as `latest`, a date or a vendor's own number names none."""
+    tag = re.search(r":v?([01])\.(\d+)(?:[.@+-][^/]*)?$", component.container.image)
+    return (int(tag[1]), int(tag[2])) if tag else None
 
 
 def is_karmada_program(component: Component) -> bool:
@@ -59,7 +65,7 @@ async def applies(see: Evidence) -> None:
     if await main_is_karmada(see):
         return
     for target in targets:
-        if await kube.is_karmada(see, target.cluster) or await karmada_programs(see, target.cluster):
+        if await kube.is_karmada(see, target.cluster) or await has_traces(see, target.cluster):
             return
     raise Skip("this is not Karmada, and Karmada does not run here")
 
@@ -69,7 +75,7 @@ async def identify(see: Evidence) -> str | None:
         return None
     if await main_is_karmada(see):
         return "karmada"
-    if len(kube.distinct_targets(see)) == 1 and await karmada_programs(see, MAIN):
+    if len(kube.distinct_targets(see)) == 1 and await has_traces(see, MAIN):
         return HOST
     return MAIN if HOST in see.targets else None
 
@@ -92,9 +98,14 @@ async def find_install(see: Evidence) -> Install:
     namespaces = {component.namespace for component in programs}
     servers = [server for server in await kube.hosted_api_servers(see, host) if server.namespace in namespaces]
     server = await kube.api_server_of(see, MAIN) or (servers[0] if len(servers) == 1 else None)
+    if see.options.instance and not (see.targets[MAIN].via or see.targets[MAIN].saved_groups):
+        named = kube.pick_instance(await kube.instances(see, host), see.options.instance)
+        if server and server is not named.server:
+            raise BadInput(f"--instance names {named}, but --kubeconfig leads to {kube.Instance(server)}")
+        server = named.server
     if not programs or (not server and len(servers) > 1):
         raise Skip(
-            "several Karmadas run in the host"
+            f"several Karmadas run in the host: give --instance {listing(str(kube.Instance(s)) for s in servers)}"
             if programs
             else "no Karmada pod runs in the cluster of --host-kubeconfig"
         )
@@ -104,6 +115,18 @@ async def find_install(see: Evidence) -> Install:
         c for c in await kube.components(see, host) if c.program == "kube-controller-manager" and not c.is_static
     ]
     return Install([server, *[c for c in programs + managers if await _belongs_to(see, c, server, servers)]])
+
+
+async def visible_install(see: Evidence) -> Install:
+    """Empty without a view of the host, for a check that can do without it."""
+    try:
+        return await see.optional(find_install(see)) or Install([])
+    except Skip:
+        return Install([])
+
+
+async def running(see: Evidence, program: str) -> list[Component]:
+    return (await visible_install(see)).running(program)
 
 
 async def _belongs_to(see: Evidence, component: Component, server: Component, servers: list[Component]) -> bool:

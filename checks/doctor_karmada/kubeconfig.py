@@ -21,6 +21,7 @@ from doctor import (
 from doctor.kube import Component
 from doctor.text import listing
 from doctor_karmada.install import karmada_programs, main_is_karmada
+from doctor_karmada.installing.traces import has_finished, has_traces
 
 HOST_GIVEN = Problem(
     "karmada.host-kubeconfig-given",
@@ -30,6 +31,8 @@ HOST_GIVEN = Problem(
     signatures=[
         r"could not find the requested resource \(\w+ clusters\.cluster\.karmada\.io",
         r"doesn't have a resource type \W+(?:clusters|\w*propagationpolic\w+)",
+        r"no matches for kind \W+\w+\W+ in version \W+\w+\.karmada\.io",
+        r"(?:resource mapping not found|unable to recognize).{0,400}"
         r"no matches for kind \W+\w+\W+ in version \W+\w+\.karmada\.io",
     ],
 )
@@ -51,7 +54,10 @@ async def kubeconfig_is_karmadas(see: Evidence) -> AsyncIterator[Finding]:
         return
     target, programs = see.targets[MAIN], await karmada_programs(see, MAIN)
     evidence = [Quote("API discovery", MAIN, "has no policy.karmada.io")]
+    if not programs and HOST not in see.targets and await has_traces(see, MAIN):
+        raise Skip("Karmada's install has only begun in this cluster")
     if not programs:
+        await see.whole(karmada_programs(see, MAIN))
         summary = f"Context {target.context} is neither Karmada nor its host"
         fix = Fix("Give Karmada's kubeconfig as --kubeconfig, and its host's as --host-kubeconfig.")
         yield NOT_KARMADA.found(target.kubeconfig_subject, summary, evidence=evidence, fix=fix)
@@ -64,29 +70,24 @@ async def kubeconfig_is_karmadas(see: Evidence) -> AsyncIterator[Finding]:
         f"Context {target.context} is the cluster that hosts Karmada, not Karmada; it is checked as the host",
         evidence=evidence,
         fix=await _right_kubeconfig(see, target, programs),
+        # Until the install has finished, the host's is the only kubeconfig that its user has.
+        severity=None if has_finished(programs) else Severity.INFO,
     )
-
-
-def target_flags(target: Target, prefix: str = "", context: str = "") -> list[str]:
-    file = [f"--{prefix}kubeconfig", *target.files] if len(target.files) == 1 else []
-    return [*file, f"--{prefix}context", context or target.context]
 
 
 def check_command(see: Evidence, *more: str, with_host: bool = False) -> shell.Shell:
     """`doctor check` on this run's Karmada. `with_host` asks for the host even when this run had none."""
     unknown_main = ["--kubeconfig", shell.variable("KARMADA_KUBECONFIG")]
-    main = target_flags(see.targets[MAIN]) if MAIN in see.targets else unknown_main
+    main = see.targets[MAIN].flags() if MAIN in see.targets else unknown_main
     unknown_host = ["--host-kubeconfig", shell.variable("HOST_KUBECONFIG")] if with_host else []
-    host = target_flags(see.targets[HOST], "host-") if HOST in see.targets else unknown_host
+    host = see.targets[HOST].flags("host-") if HOST in see.targets else unknown_host
     return shell.command("doctor", "check", *main, *host, *more)
 
 
 async def _right_kubeconfig(see: Evidence, target: Target, programs: list[Component]) -> Fix:
-    as_host = target_flags(target, "host-")
+    as_host = target.flags("host-")
     if HOST in see.targets and await see.optional(kube.is_karmada(see, HOST)):
-        return Fix(
-            "The two are swapped.", [shell.command("doctor", "check", *target_flags(see.targets[HOST]), *as_host)]
-        )
+        return Fix("The two are swapped.", [shell.command("doctor", "check", *see.targets[HOST].flags(), *as_host)])
     servers = [s for s in await kube.hosted_api_servers(see, MAIN) if s.namespace == programs[0].namespace]
     ports = [
         port for s in servers for port in kube.outside_ports(s, await see.optional(kube.services_of(see, s)) or [])
@@ -94,13 +95,24 @@ async def _right_kubeconfig(see: Evidence, target: Target, programs: list[Compon
     others = [context for context in target.contexts if context.server != target.server]
     fitting = [c for c in others if (address := Address.parse(c.server)) and address.port in ports]
     fitting = fitting or [context for context in others if "karmada" in context.name and "host" not in context.name]
-    if len(fitting) == 1:
-        line = shell.command("doctor", "check", *target_flags(target, context=fitting[0].name), *as_host)
-        return Fix(f"Context {fitting[0].name} ({fitting[0].server}) looks like Karmada's.", [line])
+    fix = await _via_host(see, target, servers)
+    if len(fitting) != 1:
+        return fix
+    line = shell.command("doctor", "check", *target.flags(context=fitting[0].name), *as_host)
+    text = f"Context {fitting[0].name} ({fitting[0].server}) looks like Karmada's. If it is not: {fix.text}"
+    return Fix(text, [line, *fix.commands])
+
+
+async def _via_host(see: Evidence, target: Target, servers: list[Component]) -> Fix:
+    known = await kube.instances(see, MAIN)
+    if not known:
+        return Fix("Karmada's API server is not installed here. If it runs elsewhere, give its kubeconfig too.")
+    if see.options.instance:
+        known = [kube.pick_instance(known, see.options.instance)]
+    names = [("--instance", str(i)) if len(known) > 1 or see.options.instance else () for i in known]
+    text = "--via-host reaches Karmada through a port-forward, with the admin kubeconfig that the host stores."
+    if len(known) > 1:
+        text += f" {len(known)} Karmadas run here; each line checks one."
     if any("karmada.io/bootstrapping" in server.owner.metadata.labels for server in servers):
-        text = f"karmadactl init wrote Karmada's kubeconfig to {_INIT_KUBECONFIG}, on the machine where it ran."
-        return Fix(text, [shell.command("doctor", "check", "--kubeconfig", _INIT_KUBECONFIG, *as_host)])
-    files = [await see.optional(kube.stored_file(see, c, c.flags.get("kubeconfig"))) for c in programs]
-    where = next((f" The host keeps one as {file}; its server may need replacing." for file in files if file), "")
-    line = shell.command("doctor", "check", "--kubeconfig", shell.variable("KARMADA_KUBECONFIG"), *as_host)
-    return Fix(f"Give Karmada's kubeconfig too.{where}", [line])
+        text += f" karmadactl init also wrote one to {_INIT_KUBECONFIG}, on the machine where it ran."
+    return Fix(text, [shell.command("doctor", "check", *target.flags(), "--via-host", *name) for name in names])

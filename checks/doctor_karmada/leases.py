@@ -49,18 +49,19 @@ async def _leaders(see: Evidence) -> list[_Leader]:
         components = (await find_install(see)).components
     except Skip:
         # Without the host there are no flags to follow, only the Leases in their usual place.
-        return _by_lease(await see.list(karmada, Lease, "karmada-system"))
+        return _by_lease(await see.list(karmada, Lease, "karmada-system", allow_partial=True))
     # A Lease outlives a workload that was deleted, and is then all that tells of it.
-    left = _by_lease(await see.optional(see.list(karmada, Lease, "karmada-system")) or [])
+    is_all = await see.optional(see.whole(find_install(see)))
+    left = _by_lease(await see.optional(see.list(karmada, Lease, "karmada-system")) or []) if is_all else []
     programs = {component.program for component in components}
     return [replace(leader, is_gone=True) for leader in left if leader.program not in {*programs, _OPTIONAL}] + [
-        _Leader(component.program, _lease_of(karmada, component), component)
+        _Leader(component.program, lease_of(karmada, component), component)
         for component in components
         if component.program in _WHAT_STOPS and component.flags.get("leader-elect") != "false"
     ]
 
 
-def _lease_of(karmada: str, component: Component) -> Subject:
+def lease_of(karmada: str, component: Component) -> Subject:
     usual = "karmada-system" if component.program.startswith("karmada-") else "kube-system"
     name = component.flags.get("leader-elect-resource-name", component.program)
     return Lease.named(karmada, name, component.flags.get("leader-elect-resource-namespace", usual))
@@ -82,12 +83,13 @@ async def leaders_renew_their_leases(leader: _Leader, see: Evidence) -> AsyncIte
         holder = lease.spec.holder_identity or "nobody"
         evidence = [lease.quote("spec.renewTime", f"{timestamp(renewed)}, by {holder}")]
     else:
-        await see.require_whole(subject.cluster, Lease, subject.namespace)
         evidence = [Quote(str(subject), subject.cluster, "was never acquired")]
     fix, causes, severity = Fix("Give --host-kubeconfig, so that the doctor can look at its pods."), [], None
     if leader.is_gone:
         evidence.append(Quote("workloads", HOST, f"none runs {leader.program}"))
-        fix = Fix(f"No workload in the host runs {leader.program}. Create it again from the installer's manifests.")
+        server = (await find_install(see)).api_server
+        again = kube.recreation(server.origin if server else None) or " Create it again from the installer's manifests."
+        fix = Fix(f"No workload in the host runs {leader.program}.{again}")
     elif not component and leader.program == _OPTIONAL:
         # Removing the add-on leaves its Lease behind.
         severity = Severity.INFO

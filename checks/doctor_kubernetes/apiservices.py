@@ -1,7 +1,6 @@
 """Whether aggregated APIs answer."""
 
 from collections.abc import AsyncIterator
-from urllib.parse import quote
 
 from doctor import (
     HERE,
@@ -52,7 +51,7 @@ async def apiservices_answer(connection: Connection, see: Evidence) -> AsyncIter
     """Each aggregated API is Available, and answers a real request."""
     api = connection.client
     assert isinstance(api, APIService)
-    path = f"/apis/{quote(api.spec.group, safe='')}/{quote(api.spec.version, safe='')}"
+    path = kube.api_path(api.spec.group, api.spec.version)
     available = api.status.condition("Available")
     if available and available.status != "True":
         problem, summary = UNAVAILABLE, f"{api.subject} is not available: {available.reason}"
@@ -67,9 +66,11 @@ async def apiservices_answer(connection: Connection, see: Evidence) -> AsyncIter
         # The extension sees the caller as anonymous when it does not trust the API server's front-proxy certificate.
         if answer.status < 500 and answer.status != 401 and "system:anonymous" not in message:
             raise Unavailable(Failure(FailureKind.HTTP, f"GET {path}: {message}", api.read_from, api.spec.group))
+        if failure := await kube.refuses_everything(see, api.read_from, answer, path):
+            raise Unavailable(failure)
         problem, summary = REQUESTS_FAIL, f"{api.subject} says Available, but requests to it fail"
         evidence = [Quote(f"GET {path}", HERE, message)]
-    is_starting = any([await see.optional(is_rolling_out(see, server)) for server in connection.servers])
+    is_starting = any([await see.optional(see.whole(is_rolling_out(see, server))) for server in connection.servers])
     yield problem.found(
         api,
         summary,

@@ -7,7 +7,7 @@ from doctor import Evidence, Finding, Fix, Problem, Quote, Severity, Skip, Targe
 from doctor.kube import Component
 from doctor.kube.types import APIService, Service
 from doctor.text import listing
-from doctor_kubernetes.connections import Connection, all_connections
+from doctor_kubernetes.connections import Connection, Purpose, all_connections
 from doctor_kubernetes.pods import is_down
 from doctor_kubernetes.scope import api_targets, core_components
 
@@ -26,6 +26,7 @@ DNS_DOWN = Problem(
 
 GAVE_UP = re.compile(r"(?:command failed|^F\d{4} |^Error: ).*context deadline exceeded|\[-\]etcd\S* failed")
 _ATTEMPT = re.compile(r"dial (?:tcp|udp)|lookup \S+|failed to connect|x509|tls: ")
+_CURL_FAILED = re.compile(r"curl: \((?:7|28)\) ")
 _UNANSWERED = re.compile(r"lookup (\S+?)\.?(?: on \S+)?: (?!no such host)")
 
 
@@ -46,6 +47,9 @@ async def failed_attempts(see: Evidence, client: Component, connection: Connecti
     """The client's complaints about this connection."""
     names, log = (connection.address.host, f":{connection.address.port}"), await failing_log(see, client, connection)
     attempts = [line for line in log if _ATTEMPT.search(line.text) and any(name in line.text for name in names)]
+    if connection.purpose is Purpose.ETCD:
+        # The chart's init container tries etcd's address with curl, and says nothing else.
+        attempts = [line for line in log if _CURL_FAILED.search(line.text)] or attempts
     # A healthy API server cancels lookups and dials all the time, so those count only once it has given up.
     definite = [line for line in attempts if "cancel" not in line.text]
     return definite or (attempts if any(GAVE_UP.search(line.text) for line in log) else [])
@@ -82,9 +86,7 @@ async def cluster_dns_answers(target: Target, see: Evidence) -> AsyncIterator[Fi
     cluster = target.cluster
     if not await core_components(see, cluster):
         raise Skip("no control-plane pod runs in this cluster")
-    connections = [
-        c for c in await see.optional(all_connections(see)) or () if c.backend and c.backend.wanted.cluster == cluster
-    ]
+    connections = [c for c in await all_connections(see) if c.backend and c.backend.wanted.cluster == cluster]
     failing = {c: quote for c in connections if (quote := await see.or_gap(unanswered_lookup(see, c)))}
     if not failing:
         return

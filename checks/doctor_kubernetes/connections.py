@@ -150,6 +150,7 @@ async def component_connections(see: Evidence, component: Component) -> list[Con
                 name=address.host,
                 trust=authority if is_tls else None,
                 identity=identity if is_tls else None,
+                blocks=[Outage(component.cluster, Purpose.ETCD)],
                 backend=await _backend(see, component.cluster, address, component.namespace),
             )
             found.append(connection)
@@ -201,7 +202,7 @@ async def _callback(
 @derived
 async def aggregation_connections(see: Evidence, cluster: str) -> list[Connection]:
     found = []
-    for api in await see.list(cluster, APIService):
+    for api in await see.list(cluster, APIService, allow_partial=True):
         if connection := await _callback(see, api, Purpose.AGGREGATION, api.spec, "/spec"):
             connection.trust = None if api.spec.insecure else connection.trust
             connection.blocks = [Outage(cluster, api.spec.group)]
@@ -216,9 +217,9 @@ async def aggregation_connections(see: Evidence, cluster: str) -> list[Connectio
 async def webhook_connections(see: Evidence, cluster: str) -> list[Connection]:
     """One for each object, server and caBundle, however many of its webhooks share them."""
     mutating, validating, definitions = await asyncio.gather(
-        see.or_gap(see.list(cluster, MutatingWebhookConfiguration)),
-        see.or_gap(see.list(cluster, ValidatingWebhookConfiguration)),
-        see.or_gap(see.list(cluster, CustomResourceDefinition)),
+        see.or_gap(see.list(cluster, MutatingWebhookConfiguration, allow_partial=True)),
+        see.or_gap(see.list(cluster, ValidatingWebhookConfiguration, allow_partial=True)),
+        see.or_gap(see.list(cluster, CustomResourceDefinition, allow_partial=True)),
     )
     hooks: list[tuple[ApiObject, Purpose, Webhook, str]] = [
         (owner, Purpose.ADMISSION, hook, f"/webhooks/{index}/clientConfig")

@@ -1,60 +1,32 @@
-"""The kubeconfigs that the user gave, and the credentials in them."""
+"""The credentials of the kubeconfigs that the user gave."""
 
 from collections.abc import AsyncIterator
 from datetime import timedelta
 
 from doctor import (
     HERE,
+    HOST,
     Credentials,
-    Defect,
-    DefectKind,
     Evidence,
     Failure,
     FailureKind,
     Finding,
     Fix,
     Identity,
+    Link,
     Outage,
     Problem,
     Quote,
     Severity,
-    Skip,
     Target,
     Unavailable,
     check,
     kube,
 )
+from doctor.kube.types import Secret
 from doctor.text import duration, listing, timestamp
 from doctor_kubernetes.scope import api_targets
 
-FILE_MISSING = Problem(
-    "kubeconfig.file-missing",
-    severity=Severity.FAIL,
-    why="A kubeconfig may keep its CA, certificate, key and token in other files, found relative to the kubeconfig "
-    "itself. A copy of the kubeconfig alone leaves them behind.",
-    signatures=[
-        r"unable to read (?:client-cert|client-key|certificate-authority) (?P<file>\S+)"
-        r"(?: for \S+ due to open \S+ no such file)?"
-    ],
-)
-ENTRY_MISSING = Problem(
-    "kubeconfig.entry-missing",
-    severity=Severity.FAIL,
-    why="A context joins a cluster entry and a user entry by name. With either missing, kubectl falls back to "
-    "localhost:8080 or asks for a user name.",
-    signatures=[
-        r"context was not found for specified context(?:: (?P<context>[\w@./:-]+))?",
-        r'context "(?P<context>[^"]+)" does not exist',
-        r"The connection to the server localhost:8080",
-        r"no configuration has been provided",
-    ],
-)
-INVALID = Problem(
-    "kubeconfig.invalid",
-    severity=Severity.FAIL,
-    why="Clients refuse a kubeconfig whose settings contradict each other or cannot be decoded.",
-    signatures=[r"specifying a root certificates file with the insecure flag is not allowed"],
-)
 PLUGIN_FAILED = Problem(
     "kubeconfig.plugin-failed",
     severity=Severity.FAIL,
@@ -74,6 +46,7 @@ EXPIRED = Problem(
     "kubeconfig.credential-expired",
     severity=Severity.FAIL,
     why="The API server answers an expired certificate or token with a bare 401.",
+    signatures=[r"invalid bearer token, (?:service account )?token has expired"],
     symptoms=[r"You must be logged in to the server", r"the server has asked for the client to provide credentials"],
 )
 EXPIRING = Problem(
@@ -90,6 +63,7 @@ REJECTED = Problem(
     "kubeconfig.credential-rejected",
     severity=Severity.FAIL,
     why="The API server does not recognise the credential. It gives no reason to the client, only to its own log.",
+    symptoms=[r"^(?:Error: )?Unauthorized$", r"Unable to authenticate the request.{0,20}invalid bearer token"],
     signatures=[r"You must be logged in to the server", r"the server has asked for the client to provide credentials"],
 )
 IMPERSONATION_DENIED = Problem(
@@ -99,64 +73,28 @@ IMPERSONATION_DENIED = Problem(
     signatures=[r'User "(?P<user>[^"]+)(?<!karmada-impersonator)" cannot impersonate'],
 )
 
-_PROBLEMS = {
-    DefectKind.LISTED_FILE_MISSING: FILE_MISSING,
-    DefectKind.FILE_MISSING: FILE_MISSING,
-    DefectKind.ENTRY_MISSING: ENTRY_MISSING,
-    DefectKind.INVALID: INVALID,
-}
 _RENEW_OIDC = "A token of an oidc auth-provider needs none: any kubectl command renews it."
 _GET_A_NEW_ONE = "Get a fresh kubeconfig from the cluster's administrator or installer."
 
 
-def _defect_fix(see: Evidence, target: Target, defect: Defect) -> Fix:
-    if defect.kind is DefectKind.LISTED_FILE_MISSING:
-        return Fix("kubectl passes over it in silence. Correct the path in KUBECONFIG, or take it out.")
-    if defect.kind is DefectKind.FILE_MISSING:
-        return Fix(
-            "Copy the files here too, or export the kubeconfig with `kubectl config view --flatten` at its origin."
-        )
-    if defect.field.lower().endswith("_proxy"):
-        return Fix(f"Correct the environment variable {defect.field}.")
-    if defect.kind is DefectKind.INVALID:
-        return Fix(f"Correct {defect.field} in {defect.file}.")
-    if len(defect.candidates) != 1:
-        return Fix(f"Define the entry, add its file to KUBECONFIG, or name one of: {listing(defect.candidates)}.")
-    [name] = defect.candidates
-    change = ("set-context", target.context, f"--{defect.field.rpartition('.')[2]}={name}")
-    arguments = ("use-context", name) if defect.field == "current-context" else change
-    return Fix(f"If {name} is the one you mean, select it.", [see.kubectl(target.cluster, "config", *arguments)])
-
-
-@check(for_each=api_targets)
-async def kubeconfig_is_whole(target: Target, see: Evidence) -> AsyncIterator[Finding]:
-    """The kubeconfig's context leads to a cluster, a user and their files."""
-    if target.saved_groups:
-        raise Skip("saved output has no kubeconfig")
-    # A kubeconfig that was copied without its files is one fault, however many they are.
-    lost = [defect for defect in target.defects if defect.kind is DefectKind.FILE_MISSING]
-    for defect in (defect for defect in target.defects if defect not in lost[1:]):
-        is_harmless = defect.kind is DefectKind.LISTED_FILE_MISSING
-        place = "environment" if defect.field.lower().endswith("_proxy") else "kubeconfig"
-        yield _PROBLEMS[defect.kind].found(
-            target.kubeconfig_subject,
-            f"{defect.field}: {defect.detail}" if is_harmless else f"In the {place}, {defect.field} {defect.detail}",
-            evidence=[Quote(f"{d.file} {d.field}", HERE, d.detail) for d in (lost if defect in lost else [defect])],
-            fix=_defect_fix(see, target, defect),
-            severity=Severity.INFO if is_harmless else None,
-            discriminator=defect.file if is_harmless else defect.field,
-            blocks=[] if is_harmless else [Outage(target.cluster)],
-        )
-
-
 def _user(target: Target, text: str) -> Quote:
+    if via := target.via:
+        return Quote(f"user {target.user_name} in Secret {via.namespace}/{via.secret}", HOST, text)
     return Quote(f"user {target.user_name or '(none)'} in {listing(target.files)}", HERE, text)
+
+
+def _stored_faults(target: Target) -> list[Link]:
+    """A credential that --via-host took from a Secret is mended there."""
+    via = target.via
+    return [Link("certificate.*", Secret.named(HOST, via.secret, via.namespace))] if via else []
 
 
 @check(for_each=api_targets)
 async def credentials_work(target: Target, see: Evidence) -> AsyncIterator[Finding]:
     """The kubeconfig's credentials are current, and the API server accepts them."""
     subject, outage = target.kubeconfig_subject, [Outage(target.cluster)]
+    if target.via and target.via.failure:
+        raise Unavailable(target.via.failure)
     identity = await see.attempt(Credentials(target.cluster))
     if isinstance(identity, Failure):
         if identity.kind is not FailureKind.PLUGIN:
@@ -166,9 +104,10 @@ async def credentials_work(target: Target, see: Evidence) -> AsyncIterator[Findi
             f"The credential plugin {target.plugin} gave no credential",
             evidence=[_user(target, identity.detail)],
             fix=Fix(
-                "The doctor gives plugins no terminal. Set interactiveMode to IfAvailable, and log in with kubectl."
+                "Start the doctor anew on a terminal, where the plugin can prompt; or set interactiveMode to "
+                "IfAvailable, and log in with kubectl first."
                 if "interactiveMode" in identity.detail
-                else "Install the plugin or log in to its provider. kubectl shows its prompts.",
+                else "Install the plugin or log in to its provider. On a terminal, its prompts are shown.",
                 [see.kubectl(target.cluster, "get", "--raw", "/version")],
             ),
             blocks=outage,
@@ -181,6 +120,7 @@ async def credentials_work(target: Target, see: Evidence) -> AsyncIterator[Findi
             f"The key of user {target.user_name} does not belong to its certificate",
             evidence=[_user(target, f"certificate {certificate.label}; key {(identity.private_key or '')[:8]}")],
             fix=Fix(f"Put back the key that the certificate was issued for. {_GET_A_NEW_ONE}"),
+            explained_by=_stored_faults(target),
             blocks=outage,
         )
         return
@@ -208,9 +148,14 @@ async def credentials_work(target: Target, see: Evidence) -> AsyncIterator[Findi
     elif answer.status == 401 or (answer.status == 403 and "system:anonymous" in answer.body):
         summary, text = _rejection(target, identity)
         yield REJECTED.found(
-            subject, summary, evidence=[_user(target, text), refusal], fix=Fix(_GET_A_NEW_ONE), blocks=outage
+            subject,
+            summary,
+            evidence=[_user(target, text), refusal],
+            fix=Fix(_GET_A_NEW_ONE),
+            explained_by=_stored_faults(target),
+            blocks=outage,
         )
-    elif answer.status != 200:
+    else:
         await kube.api_groups(see, target.cluster)
 
 
@@ -255,11 +200,14 @@ async def _dates(see: Evidence, target: Target, identity: Identity, is_accepted:
                 # With both a certificate and a token, one is enough.
                 severity=Severity.WARN if is_accepted else None,
                 discriminator=what,
+                explained_by=_stored_faults(target),
                 blocks=[] if is_accepted else [Outage(target.cluster)],
             )
         elif what != "token" and not target.plugin and end < now + timedelta(days=see.options.expiry_warning_days):
             summary = f"The {what} of user {target.user_name} expires in {duration(end - now)}"
-            yield EXPIRING.found(target.kubeconfig_subject, summary, evidence=evidence, fix=fix)
+            yield EXPIRING.found(
+                target.kubeconfig_subject, summary, evidence=evidence, fix=fix, explained_by=_stored_faults(target)
+            )
     if certificate and certificate.not_before > now and not is_accepted:
         yield NOT_YET_VALID.found(
             target.kubeconfig_subject,
@@ -269,5 +217,6 @@ async def _dates(see: Evidence, target: Target, identity: Identity, is_accepted:
             fix=Fix(
                 "Correct the clock that is wrong, the issuer's or the server's, and have the certificate reissued."
             ),
+            explained_by=_stored_faults(target),
             blocks=[Outage(target.cluster)],
         )

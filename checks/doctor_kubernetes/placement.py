@@ -17,11 +17,19 @@ NODE_NOT_READY = Problem(
     "node.not-ready",
     severity=Severity.WARN,
     why="When a node's kubelet stops reporting, every pod on it is marked not ready and leaves its Services.",
+    signatures=[
+        r"\bNodeNotReady\b",
+        r"Kubelet stopped posting node status",
+        r"had (?:untolerated )?taint \{node\.kubernetes\.io/(?:not-ready|unreachable)",
+    ],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 NODE_CLOSED = Problem(
     "node.unschedulable",
     severity=Severity.WARN,
     why="A cordon or a taint leaves running pods alone, so nothing shows until one of them has to be replaced.",
+    signatures=[r"node\(s\) were unschedulable"],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 
 STALLED_ROLLOUT = "rollout"
@@ -49,12 +57,18 @@ async def unschedulable(see: Evidence, component: Component, pod: Pod, severity:
         summary = f"The rollout of {component} hangs: its old pods keep the new one off their nodes"
         outage = "This is a short outage" if component.replicas == 1 else "From now on they are replaced one at a time"
         text = f"Stop an old pod first. {outage}. The new template has never run, so be sure of it."
-        fix = Fix(text + kube.installer_caveat(component.owner), list(kube.roll_out(see, component)))
+        # Stopping one pod changes nothing that an installer would put back.
+        caveat = kube.workload_caveat(component, kube.Setting(kube.Aspect.STRATEGY)) if component.replicas > 1 else ""
+        fix = Fix(text + caveat, list(kube.roll_out(see, component)))
     return UNSCHEDULABLE.found(
         component,
         summary,
         evidence=[pod.quote("PodScheduled", _reason(pod))],
-        fix=fix or Fix("Add or free a node that fits, or relax the constraint that the evidence names."),
+        fix=fix
+        or Fix(
+            "Add or free a node that fits, or relax the constraint that the evidence names."
+            + kube.workload_caveat(component, kube.Setting(kube.Aspect.PLACEMENT))
+        ),
         severity=severity,
         discriminator=STALLED_ROLLOUT if is_stalled else "",
         # Seeing a faulty template through would stop the pod that still works.
@@ -85,7 +99,7 @@ async def closed_node(see: Evidence, component: Component, pod: Pod) -> Finding 
     if await kube.roll_back(see, component, _placement, ""):
         return None
     reason, symptom = _reason(pod), UNSCHEDULABLE.on(component, "")
-    nodes = await see.optional(see.list(component.cluster, Node)) or []
+    nodes = await see.optional(see.list(component.cluster, Node, allow_partial=True)) or []
     for node in nodes:
         if not pod.spec.node_selector.items() <= node.metadata.labels.items():
             continue

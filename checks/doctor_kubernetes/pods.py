@@ -18,8 +18,10 @@ from doctor.kube import Component
 from doctor.kube.types import Deployment, Pod, StatefulSet
 from doctor.text import count
 from doctor_kubernetes.connections import control_plane
+from doctor_kubernetes.failing_pod import in_flight, warnings_about
 from doctor_kubernetes.placement import lost_node
-from doctor_kubernetes.pod_causes import PodDiagnosis, in_flight, warnings_about
+from doctor_kubernetes.pod_causes import PodDiagnosis
+from doctor_kubernetes.refusals import refusal_cause
 from doctor_kubernetes.scope import skip_without_host
 
 ZERO_REPLICAS = Problem(
@@ -27,6 +29,11 @@ ZERO_REPLICAS = Problem(
     severity=Severity.FAIL,
     why="A workload at zero replicas has no failing pod and no Event, so nothing else draws attention to it. "
     "Behind a headless Service, as etcd is, even its DNS name goes away.",
+    symptoms=[
+        r"no endpoints available for service",
+        r"(?:failed calling webhook|failing or missing response from).{0,200}\.svc\b.{0,400}"
+        r"connect: connection refused",
+    ],
     signatures=[r"(?:dial tcp: )?lookup (?P<name>etcd-\d[\w.-]*).{0,60}no such host"],
     confirm="check --host-kubeconfig {host_kubeconfig}",
 )
@@ -34,7 +41,7 @@ NOT_CREATED = Problem(
     "pod.not-created",
     severity=Severity.FAIL,
     why="The workload's controller is not running, or the API server refuses its pods (quota, admission, account).",
-    signatures=[r"FailedCreate"],
+    signatures=[r"FailedCreate", r'Error creating: pods "[^"]*" is forbidden'],
     confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 _OPTIONAL_PROGRAMS = ("", "karmada-descheduler", "karmada-scheduler-estimator", "karmada-operator")
@@ -76,7 +83,7 @@ async def pod_faults(see: Evidence, component: Component) -> list[Finding]:
             return []
         replicas = component.flags.get("initial-cluster", "").count("=") or 1
         fix = Fix(
-            f"Scale it up again.{kube.installer_caveat(owner)}",
+            f"Scale it up again.{kube.workload_caveat(component, kube.Setting(kube.Aspect.REPLICAS, str(replicas)))}",
             [kube.kubectl_on(see, owner, "scale", f"--replicas={replicas}")],
         )
         summary = f"{owner.subject} is scaled to zero"
@@ -85,31 +92,41 @@ async def pod_faults(see: Evidence, component: Component) -> list[Finding]:
         ]
     failing = [PodDiagnosis(see, component, pod, now, severity) for pod in pods if pod not in serving]
     findings = [finding for diagnosis in failing for finding in await diagnosis.findings()]
-    if len(pods) < component.replicas and (few := await see.or_gap(_too_few(see, component, len(pods), now, severity))):
-        findings.append(few)
+    if len(pods) < component.replicas and (
+        few := await see.or_gap(missing_pods(see, component, len(pods), now, severity))
+    ):
+        findings += few
         # A pod on a lost node never finishes ending, and a StatefulSet waits for that.
-        for pod in filter(component.owns, await see.list(component.cluster, Pod, component.namespace)):
+        for pod in filter(
+            component.owns, await see.list(component.cluster, Pod, component.namespace, allow_partial=True)
+        ):
             findings += filter(None, [await lost_node(see, pod, NOT_CREATED.on(component))])
     return findings
 
 
-async def _too_few(see: Evidence, component: Component, present: int, now: datetime, severity: Severity) -> Finding:
+async def missing_pods(
+    see: Evidence, component: Component, present: int, now: datetime, severity: Severity
+) -> list[Finding]:
+    """That it has too few and, where the API server refuses them, why."""
     owner = component.owner
     tally = owner.quote("pods", f"{present} of {component.replicas}")
     refusal = owner.status.condition("ReplicaFailure")
     if not refusal:
         await see.require_whole(component.cluster, Pod, component.namespace)
-    every_pod = await see.list(component.cluster, Pod, component.namespace)
+    every_pod = await see.list(component.cluster, Pod, component.namespace, allow_partial=True)
     changes = [owner.metadata.creation_timestamp, *(c.last_update_time for c in owner.status.conditions or ())]
     changes += [pod.metadata.deletion_timestamp for pod in every_pod if component.owns(pod)]
     if not refusal and any(change and now - change < kube.IN_FLIGHT for change in changes):
-        return in_flight(component, tally)
-    return NOT_CREATED.found(
+        return [in_flight(component, tally)]
+    said = [owner.quote("status", refusal)] if refusal else await warnings_about(see, owner)
+    cause = await refusal_cause(see, component, said, NOT_CREATED.on(component))
+    few = NOT_CREATED.found(
         component,
         f"{owner.subject} has {present} of its {count(component.replicas, 'pod')}",
-        evidence=[tally, *([owner.quote("status", refusal)] if refusal else await warnings_about(see, owner))],
+        evidence=[tally, *said],
         fix=Fix("Remove what the evidence names. If it names nothing, see whether kube-controller-manager runs."),
         severity=severity,
         # A StatefulSet makes its next pod only once the last is ready.
         explained_by=[Link("pod.*", owner.subject)] if isinstance(owner, StatefulSet) else [],
     )
+    return [few, cause] if cause else [few]

@@ -5,14 +5,15 @@ import re
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 
-from doctor import Evidence, Finding, Fix, Link, Problem, Quote, Severity, check, kube, shell
-from doctor.kube import Component, Source, StoredFile, secret_commands
-from doctor.kube.types import ConfigMap, DataHolder, Pod, PodSpec, Secret
+from doctor import Evidence, Finding, Fix, Link, Problem, Quote, Severity, check, kube
+from doctor.kube import Component, Source
+from doctor.kube.types import DataHolder, Pod, PodSpec
 from doctor.text import listing
-from doctor_kubernetes.certificates.store import neighbouring_files
+from doctor_kubernetes.crashes import CRASH_LOOP
 from doctor_kubernetes.placement import STALLED_ROLLOUT, UNSCHEDULABLE
-from doctor_kubernetes.pod_causes import CRASH_LOOP, NOT_READY
+from doctor_kubernetes.pod_causes import NOT_READY
 from doctor_kubernetes.pods import control_plane_workloads
+from doctor_kubernetes.restoring import restore, restore_key
 
 REFERENCE_MISSING = Problem(
     "pod.reference-missing",
@@ -63,15 +64,9 @@ def _needs(component: Component) -> Iterator[_Need]:
         if len(sources) == 1 and not sources[0].reference.optional:
             yield _Need(sources[0], sources[0].key_at(relative_path) or relative_path, f"--{name}")
     for container in containers:
-        named = [
-            (f"env {v.name}", v.value_from.secret_key_ref, v.value_from.config_map_key_ref)
-            for v in container.env
-            if v.value_from
-        ]
-        named += [("envFrom", whole.secret_ref, whole.config_map_ref) for whole in container.env_from]
-        for setting, secret, config_map in named:
-            if (reference := secret or config_map) and not reference.optional:
-                yield _Need(Source(Secret if secret else ConfigMap, reference), reference.key or None, setting)
+        for source, variable in kube.variable_sources(container):
+            if not source.reference.optional:
+                yield _Need(source, source.reference.key or None, f"env {variable}" if variable else "envFrom")
 
 
 def _symptoms(component: Component) -> list[Link]:
@@ -86,10 +81,10 @@ async def pod_references_exist(component: Component, see: Evidence) -> AsyncIter
         subject = need.source.kind.named(component.cluster, need.source.name, component.namespace)
         if not holder:
             summary, key, state = f"{subject} does not exist", "", "not found"
-            fix = await _undo(see, component, need) or await _restore(see, component, need.source)
+            fix = await _undo(see, component, need) or await restore(see, component, need.source)
         elif need.key and need.key not in holder.described:
             summary, key, state = f"{subject} has no key {need.key}", need.key, f"has {listing(holder.described, 20)}"
-            fix = await _undo(see, component, need) or await _copy_key(see, component, holder, need.key)
+            fix = await _undo(see, component, need) or await restore_key(see, component, need.source, holder, need.key)
         else:
             continue
         is_running = await see.optional(kube.serving_pods(see, component))
@@ -138,69 +133,6 @@ async def _undo_flag(see: Evidence, component: Component, flag: str, path: str) 
     return await kube.roll_back(see, component, is_unmounted, "what it mounts or reads")
 
 
-async def _restore(see: Evidence, component: Component, source: Source) -> Fix:
-    """From a pod that still has the files mounted."""
-    volumes = {v.name for v in component.spec.volumes if source.reference in (v.secret, v.config_map)}
-    mount = next((m for m in component.container.volume_mounts if m.name in volumes and not m.sub_path), None)
-    pods = [
-        pod
-        for pod in await see.optional(kube.serving_pods(see, component)) or ()
-        if any(source.reference in (volume.secret, volume.config_map) for volume in pod.spec.volumes)
-    ]
-    if not (mount and pods) or source.reference.items:
-        return Fix(f"Restore {source.name} from a backup, or from the installer's files.")
-    folder = f"doctor-fix-{source.name}"
-    run = kube.kubectl_on(see, pods[0], "exec", "-c", component.container.name, "--")
-    each = shell.Shell('"$file"')
-    copy = shell.command(
-        run, "cat", shell.concat(f"{mount.mount_path}/", each), shell.Shell(">"), shell.concat(f"{folder}/", each)
-    )
-    kind = ("secret", "generic") if source.kind is Secret else ("configmap",)
-    steps = shell.all_of(
-        shell.command("mkdir", "-m", "700", folder),
-        shell.Shell(f"files=$({shell.command(run, 'ls', mount.mount_path)})"),
-        shell.Shell(f"(for file in $files; do {copy} || exit; done)"),
-        see.kubectl(
-            component.cluster, "-n", component.namespace, "create", *kind, source.name, f"--from-file={folder}"
-        ),
-        shell.command("rm", "-r", folder),
-    )
-    return Fix(f"Do not restart {pods[0].name}: it still has the files. Recreate {source.name} from them.", [steps])
-
-
-def _renamed(holder: DataHolder, key: str) -> str | None:
-    """The entry that holds what `key` should, told by its content: the other half of a pair, or the one kubeconfig."""
-    stem, extension = posixpath.splitext(key)
-    entries, fitting = holder.described, []
-    if extension == ".crt" and (half := entries.get(f"{stem}.key")):
-        fitting = [name for name, e in entries.items() if any(c.public_key == half.private_key for c in e.certificates)]
-    elif extension == ".key" and (half := entries.get(f"{stem}.crt")) and half.certificates:
-        fitting = [name for name, entry in entries.items() if entry.private_key == half.certificates[0].public_key]
-    elif "config" in key:
-        fitting = [name for name, entry in entries.items() if entry.kubeconfig]
-    return fitting[0] if len(fitting) == 1 else None
-
-
-async def _copy_key(see: Evidence, component: Component, holder: DataHolder, key: str) -> Fix:
-    if isinstance(holder, Secret) and (other := _renamed(holder, key)):
-        store = secret_commands.store(see, holder, key, secret_commands.fetch_encoded(see, StoredFile(holder, other)))
-        restart = [] if await see.optional(kube.serving_pods(see, component)) else kube.restart(see, component)
-        return Fix(f"What it needs is in the Secret as {other}. Copy that to {key}.", [store, *restart])
-    twins = [file for file in await see.optional(neighbouring_files(see, component)) or () if file.key == key]
-    # Names such as tls.crt mean something else in every Secret.
-    if (
-        isinstance(holder, Secret)
-        and twins
-        and not key.startswith("tls.")
-        and len({file.content for file in twins}) == 1
-    ):
-        store = secret_commands.store(see, holder, key, secret_commands.fetch_encoded(see, twins[0]))
-        return Fix(
-            f"Copy it from {twins[0].subject}, which has a key of that name.", [store, *kube.restart(see, component)]
-        )
-    return Fix(f"Restore {key} from a backup or the installer's files, or correct its name in {component.subject}.")
-
-
 @check(for_each=control_plane_workloads)
 async def pod_files_are_mounted(component: Component, see: Evidence) -> AsyncIterator[Finding]:
     """Every file that a control-plane flag names lies inside a mount."""
@@ -233,6 +165,5 @@ async def _repoint(see: Evidence, component: Component, flag: str, path: str) ->
     for mount in component.container.volume_mounts if flag != "cert-dir" else ():
         candidate = posixpath.join(mount.mount_path, posixpath.basename(path))
         if await see.optional(kube.stored_file(see, component, candidate)):
-            change = kube.set_flag(see, component, flag, candidate)
-            return kube.template_fix(see, component, f"A file of that name is mounted at {candidate}.", change)
+            return kube.flags_fix(see, component, f"A file of that name is mounted at {candidate}.", {flag: candidate})
     return kube.template_fix(see, component, f"Mount a volume that holds {path}, or correct the flag.", None)

@@ -41,14 +41,16 @@ async def skip_without_host(see: Evidence) -> None:
 @derived
 async def core_components(see: Evidence, cluster: str) -> list[Component]:
     """The control-plane programs that we know, and whatever logs in to an API server that it runs beside."""
-    running = await kube.components(see, cluster)
+    others = await kube.of_other_instances(see, cluster)
+    running = [component for component in await kube.components(see, cluster) if component not in others]
     api_namespaces = {c.namespace for c in running if c.program == "kube-apiserver"}
     etcd_servers = ",".join(c.flags.get("etcd-servers", "") for c in running if c.program)
 
     def is_core(component: Component) -> bool:
         if component.program == "etcd":
-            # An application's own etcd is none of our business.
-            return component.namespace in api_namespaces or f".{component.namespace}.svc" in etcd_servers
+            # An application's own etcd is none of our business. An installer's is, before any API server exists.
+            has_client = component.namespace in api_namespaces or f".{component.namespace}.svc" in etcd_servers
+            return has_client or component.is_of_karmada
         is_neighbour = component.namespace in api_namespaces - {"kube-system"} and "kubeconfig" in component.flags
         return bool(component.program) or is_neighbour
 

@@ -19,6 +19,9 @@ MISSING = Problem(
     signatures=[
         r"service/(?P<service>\S+) in (?P<namespace>\S+) is not present",
         r'service "(?P<service>[^"]+)" not found',
+        r"(?:failed calling webhook|failing or missing response from).{0,400}"
+        r"lookup (?P<name>[\w.-]+\.svc[\w.-]*).{0,60}no such host",
+        r"lookup (?P<name>etcd-\d[\w.-]*).{0,60}no such host",
     ],
     symptoms=[r"lookup (?P<name>[\w.-]*etcd[\w.-]*).{0,60}no such host"],
 )
@@ -26,7 +29,10 @@ SELECTS_NOTHING = Problem(
     "service.selects-nothing",
     severity=Severity.WARN,
     why="A Service sends traffic to the pods that its selector matches. With none, connections are refused.",
-    signatures=[r'no endpoints available for service(?: "(?P<service>[^"]+))?'],
+    signatures=[
+        r'no endpoints available for service(?: "(?P<service>[^"]+))?',
+        r"endpoints for service/(?P<service>\S+) in \S+ have no addresses",
+    ],
     confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 PORT_MISMATCH = Problem(
@@ -41,6 +47,8 @@ NO_ENDPOINTS = Problem(
     severity=Severity.WARN,
     why="Traffic goes to the addresses in the Service's EndpointSlices, which kube-controller-manager writes for a "
     "Service with a selector, and someone else for one without.",
+    signatures=[r"cannot find endpoint(?:s|slices) for service/(?P<service>\S+)"],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 EXTERNAL_NAME_WRONG = Problem(
     "service.external-name-wrong",
@@ -107,7 +115,7 @@ def blame_client(see: Evidence, connection: Connection, right: str, *evidence: Q
         return Fault(ADDRESS_WRONG, connection.subject, summary, quotes, fix)
     url = f"{scheme}://{right}"
     summary = f"--etcd-servers of {client} does not lead to etcd, which is at {url}"
-    fix = kube.template_fix(see, client, f"Set it to {url}.", kube.set_flag(see, client, "etcd-servers", url))
+    fix = kube.flags_fix(see, client, f"Set it to {url}.", {"etcd-servers": url})
     return Fault(ETCD_ADDRESS_WRONG, client.subject, summary, quotes, fix)
 
 

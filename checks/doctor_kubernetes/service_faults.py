@@ -21,6 +21,11 @@ from doctor_kubernetes.service_blame import (
 from doctor_kubernetes.service_ports import port_fault
 
 
+def service_variable(name: str) -> str:
+    """The variable in which the kubelet gives a container that Service's address."""
+    return f"{name.upper().replace('-', '_')}_SERVICE_HOST"
+
+
 async def leads_astray(see: Evidence, connection: Connection) -> bool:
     """Whether the connection fails before it gets to a pod, which makes what lies beyond moot."""
     return bool(connection.backend and await see.optional(find_fault(see, connection, connection.backend)))
@@ -33,6 +38,7 @@ async def find_fault(see: Evidence, connection: Connection, backend: Backend) ->
         return await wrong_address(see, connection, backend) or await _missing(see, connection, backend)
     if service.spec.selector and not backend.components:
         await see.require_whole(service.read_from, Pod, service.namespace)
+        await see.whole(kube.components(see, service.read_from))
         return await _selects_nothing(see, connection, backend, service)
     if fault := await port_fault(see, connection, backend, service):
         return fault
@@ -65,7 +71,7 @@ async def _missing(see: Evidence, connection: Connection, backend: Backend) -> F
     absent = Quote(str(wanted.subject), wanted.cluster, "not found")
     # The Service in the pod network that a missing or wrong alias should point to.
     name = alias.name if alias else wanted.name
-    real = None
+    real, servers = None, []
     if network and (alias or network != wanted.cluster):
         servers = [c for c in await kube.components(see, network) if name in (c.program, c.name)]
         # Another Karmada in the same host runs the same programs.
@@ -79,18 +85,34 @@ async def _missing(see: Evidence, connection: Connection, backend: Backend) -> F
         change = kube.json_patch(see, alias, {"op": "replace", "path": "/spec/externalName", "value": target})
         summary = f"{alias.subject} points to {alias.spec.external_name}, which is no Service in the host"
         evidence = [alias.quote("spec.externalName", alias.spec.external_name), absent]
-        return Fault(EXTERNAL_NAME_WRONG, alias.subject, summary, evidence, Fix(f"Point it to {target}.", [change]))
+        fix = Fix(f"Point it to {target}.{await kube.object_caveat(see, alias)}", [change])
+        return Fault(EXTERNAL_NAME_WRONG, alias.subject, summary, evidence, fix)
 
     server = await intended_server(see, connection, backend)
     if real:
         spec: dict[str, object] = {"type": "ExternalName", "externalName": f"{real.name}.{real.namespace}.svc"}
-        fix = Fix(f"Create it as an alias of the host's {real.subject}.", [_create(see, backend, spec)])
+        text = f"Create it as an alias of the host's {real.subject}.{kube.adoption(servers[0])}"
+        fix = Fix(text, [_create(see, backend, spec)])
     elif server and not isinstance(server.owner, Pod):
-        fix = Fix(f"Create it again for {server.subject}.", [_create(see, backend, await _spec(see, backend, server))])
+        stuck = await _waiting_for_variables(see, server, wanted.name)
+        text = f"Create it again for {server.subject}."
+        if stuck:
+            text += f" That restarts {listing(c.name for c in stuck)}, which reads its address only when it starts."
+        restarts = [line for component in stuck for line in kube.restart(see, component)]
+        fix = Fix(text + kube.adoption(server), [_create(see, backend, await _spec(see, backend, server)), *restarts])
     else:
         others = nearest(wanted.name, [s.name for s in await see.list(wanted.cluster, Service, wanted.namespace)])
         fix = _reinstall_or_remove(see, connection, f"Similar Services: {listing(others)}. " if others else "")
     return Fault(MISSING, wanted.subject, f"{wanted.subject} does not exist", [absent], fix)
+
+
+async def _waiting_for_variables(see: Evidence, server: Component, service: str) -> list[Component]:
+    """Those whose init container began without the Service's variables, and so would wait for ever."""
+    variable = service_variable(service)
+    readers = [
+        c for c in server.beside if any(variable in " ".join(i.command + i.args) for i in c.spec.init_containers)
+    ]
+    return [c for c in readers if not await see.optional(kube.serving_pods(see, c))]
 
 
 def _reinstall_or_remove(see: Evidence, connection: Connection, lead: str = "") -> Fix:
@@ -114,7 +136,8 @@ def _selector(server: Component) -> dict[str, str]:
 
 async def _spec(see: Evidence, backend: Backend, server: Component) -> dict[str, object]:
     wanted = backend.wanted
-    port: dict[str, object] = {"name": "server", "port": wanted.port, "targetPort": server.listen_port or wanted.port}
+    # It has no name, as Helm 4 refuses to upgrade over one that differs from the chart's.
+    port: dict[str, object] = {"port": wanted.port, "targetPort": server.listen_port or wanted.port}
     spec: dict[str, object] = {"selector": _selector(server), "ports": [port]}
     if isinstance(server.owner, StatefulSet) and server.owner.spec.service_name == wanted.name:
         # Members must find each other before any of them is ready.
@@ -132,5 +155,5 @@ async def _selects_nothing(see: Evidence, connection: Connection, backend: Backe
     if server := await intended_server(see, connection, backend):
         evidence.append(server.owner.quote("pod labels", kube.compact(server.labels)))
         change = kube.json_patch(see, service, {"op": "replace", "path": "/spec/selector", "value": _selector(server)})
-        fix = Fix(f"Make it select the pods of {server.subject}.{kube.installer_caveat(service)}", [change])
+        fix = Fix(f"Make it select the pods of {server.subject}.{await kube.object_caveat(see, service)}", [change])
     return Fault(SELECTS_NOTHING, service.subject, f"{service.subject} selects no pod and no workload", evidence, fix)

@@ -57,7 +57,9 @@ async def _ports_to(
         steps: list[dict[str, object]] = [{"op": "add", "path": "/spec/ports/-", "value": added}]
         if service.spec.ports and not service.spec.ports[0].name:
             steps.append({"op": "add", "path": "/spec/ports/0/name", "value": f"port-{service.spec.ports[0].port}"})
-        fix = Fix(f"Add port {wanted.port}.{kube.installer_caveat(service)}", [kube.json_patch(see, service, *steps)])
+        fix = Fix(
+            f"Add port {wanted.port}.{await kube.object_caveat(see, service)}", [kube.json_patch(see, service, *steps)]
+        )
         return Fault(PORT_MISMATCH, service.subject, f"{service.subject} has no port {wanted.port}", [ports], fix)
     if not server:
         return None
@@ -69,20 +71,19 @@ async def _ports_to(
     if number and (not listens or number == listens or number in sidecar_ports):
         return None
     if number and "secure-port" in server.flags and number in _expected_ports(server, listens):
-        change = kube.set_flag(see, server, "secure-port", str(number))
         return Fault(
             PORT_MISMATCH,
             server.subject,
             f"--secure-port of {server} is {listens}, but its pod spec and {service.subject} expect {number}",
             [server.quote_flag("secure-port"), ports],
-            kube.template_fix(see, server, f"Set it to {number}.", change),
+            kube.flags_fix(see, server, f"Set it to {number}.", {"secure-port": str(number)}),
             fails_probes=True,
         )
     fix = Fix(f"Set targetPort to a port that {server} listens on.")
     if listens:
         path = f"/spec/ports/{service.spec.ports.index(port)}/targetPort"
         change = kube.json_patch(see, service, {"op": "add", "path": path, "value": listens})
-        fix = Fix(f"Set targetPort to {listens}.{kube.installer_caveat(service)}", [change])
+        fix = Fix(f"Set targetPort to {listens}.{await kube.object_caveat(see, service)}", [change])
     summary = f"{service.subject} sends port {port.port} to {target_port}, where {server} does not listen"
     return Fault(PORT_MISMATCH, service.subject, summary, [ports, server.owner.quote("listens on", listens)], fix)
 
@@ -112,13 +113,12 @@ async def _etcd_listeners(see: Evidence, connection: Connection, backend: Backen
     # A listener on every address cannot share its port with one on loopback.
     others = [url for url in etcd.client_urls[bool(outer) :] if host != "0.0.0.0" or not url.endswith(f":{number}")]
     urls = ",".join([f"{scheme}://{host}:{number}", *others])
-    change = kube.set_flag(see, etcd, "listen-client-urls", urls)
     return Fault(
         ETCD_ADDRESS_WRONG,
         etcd.subject,
         f"--listen-client-urls of {etcd} leaves out {scheme} on port {number} of its pod, which its clients dial",
         [etcd.quote_flag("listen-client-urls")],
-        kube.template_fix(see, etcd, f"Set it to {urls}.", change),
+        kube.flags_fix(see, etcd, f"Set it to {urls}.", {"listen-client-urls": urls}),
         fails_probes=True,
     )
 
@@ -131,9 +131,10 @@ def _etcd_address(see: Evidence, connection: Connection, backend: Backend, etcd:
     scheme, host = etcd.client_urls[0].partition(":")[0], connection.address.host
     # A member that was scaled away is etcd's fault, and its name stays right.
     members = max(etcd.replicas or 99, etcd.flags.get("initial-cluster", "").count("="))
-    if pod and isinstance(etcd.owner, StatefulSet) and pod not in [f"{etcd.name}-{n}" for n in range(members)]:
+    ordinal = re.fullmatch(rf"{re.escape(etcd.name)}-(0|[1-9][0-9]{{0,9}})", pod or "")
+    if pod and isinstance(etcd.owner, StatefulSet) and not (ordinal and int(ordinal[1]) < members):
         host = f"{etcd.name}-0.{host.partition('.')[2]}"
-    if host == connection.address.host and f"{scheme}://{host}" in client.flags["etcd-servers"].lower():
+    if host == connection.address.host and f"{scheme}://{host}" in client.flags.get("etcd-servers", "").lower():
         return None
     right = f"{host}:{connection.address.port}"
     return blame_client(see, connection, right, etcd.quote_flag("listen-client-urls"), scheme=scheme)

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from math import inf
 
+from msgspec import convert
+
 from doctor import Evidence, Finding, Fix, Link, Problem, Severity
-from doctor.kube.types import Node
+from doctor.kube.types import Node, Toleration
 from doctor.text import count, duration, listing
 from doctor_openyurt.types import Pod
 
@@ -64,7 +66,7 @@ def tolerated_seconds(pod: Pod) -> float:
     for taint in _TAINTS:
         fitting = (
             inf if toleration.toleration_seconds is None else max(toleration.toleration_seconds, 0)
-            for toleration in pod.spec.tolerations
+            for toleration in convert(pod.spec.tolerations, list[Toleration])
             if toleration.key in ("", taint)
             and toleration.effect in ("", "NoExecute")
             and (toleration.operator == "Exists" or not toleration.value)

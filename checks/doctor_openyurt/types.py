@@ -1,4 +1,4 @@
-"""The objects that this pack reads, cached or in a cluster, with the fields that the shared types lack."""
+"""The objects that this pack reads, cached or in a cluster, beyond the shared types."""
 
 from typing import Any
 
@@ -13,34 +13,14 @@ POOL_LABEL = f"{GROUP}/nodepool"
 CSI_NODES = Resource("storage.k8s.io", "v1", "csinodes", "CSINode")
 CSI_DRIVERS = Resource("storage.k8s.io", "v1", "csidrivers", "CSIDriver")
 RUNTIME_CLASSES = Resource("node.k8s.io", "v1", "runtimeclasses", "RuntimeClass")
-NAMESPACES = Resource("", "v1", "namespaces", "Namespace")
 SAFE_PATHS = {
     "configmaps": ["data.cache_agents"],
     f"nodepools.{GROUP}": ["spec.type", "status.nodes"],
 }
 
 
-class Volume(core.Volume, kw_only=True):
-    ephemeral: dict[str, Any] | None = None
-    csi: dict[str, Any] | None = None
-
-
-class PodSpec(Fields):
-    containers: list[core.Container] = []
-    init_containers: list[core.Container] = []
-    volumes: list[Volume] = []
-    tolerations: list[core.Toleration] = []
-    image_pull_secrets: list[core.Reference] = []
-    node_name: str = ""
-    host_network: bool = False
-    restart_policy: str = ""
-    runtime_class_name: str = ""
-
-
-class Pod(ApiObject):
-    resource = core.Pod.resource
-    spec: PodSpec = field(default_factory=PodSpec)
-    status: core.PodStatus = field(default_factory=core.PodStatus)
+class Pod(core.Pod):
+    """The shared type, with what this pack asks of a pod."""
 
     @property
     def containers(self) -> list[core.Container]:
@@ -83,21 +63,6 @@ class _VolumeSpec(Fields):
 class PersistentVolume(ApiObject):
     resource = Resource("", "v1", "persistentvolumes", "PersistentVolume")
     spec: _VolumeSpec = field(default_factory=_VolumeSpec)
-
-
-class _Target(Fields):
-    kind: str = ""
-    name: str = ""
-
-
-class _Endpoint(Fields):
-    addresses: list[str] = []
-    target_ref: _Target = field(default_factory=_Target)
-
-
-class EndpointSlice(ApiObject):
-    resource = core.EndpointSlice.resource
-    endpoints: list[_Endpoint] | None = None
 
 
 class _PoolStatus(Fields):

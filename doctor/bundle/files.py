@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from io import BufferedIOBase
 from pathlib import Path
 from typing import IO, cast
@@ -17,7 +18,10 @@ from doctor.model.errors import BadInput
 MAX_UNPACKED_BYTES = 1 << 30
 MAX_ENTRIES = 200_000
 
+STANDARD_INPUT = Path("-")
+
 _TAR_BLOCK = 512
+_OTHER_PACKERS = {"a zip": b"PK\x03\x04", "an xz": b"\xfd7zXZ", "a bzip2": b"BZh", "a zstd": b"\x28\xb5\x2f\xfd"}
 _READABLE = (".json", ".yaml", ".yml", ".txt", ".log", "sha256sums")
 
 
@@ -102,14 +106,14 @@ def _read_folder(folder: Path, files: Files) -> None:
 
 
 def _read_file(path: Path, files: Files) -> None:
-    with path.open("rb") as file:
+    with open(0, "rb", closefd=False) if path == STANDARD_INPUT else path.open("rb") as file:
         start = file.peek(_TAR_BLOCK)
         if start.startswith(b"\x1f\x8b"):
             _read_archive(gzip.GzipFile(fileobj=file), files)
         elif start[257:262] == b"ustar":
             _read_archive(file, files)
-        elif start.startswith(b"PK\x03\x04"):
-            raise BadInput("it is a zip archive; unpack it, and give what it holds")
+        elif packer := next((name for name, mark in _OTHER_PACKERS.items() if start.startswith(mark)), None):
+            raise BadInput(f"it is {packer} archive; unpack it, and give what it holds")
         elif path.name.lower().endswith((".gz", ".tgz", ".tar")):
             raise tarfile.ReadError
         else:
@@ -118,7 +122,17 @@ def _read_file(path: Path, files: Files) -> None:
             files.add(path.name, _Bounded(file).rest(), status.st_mtime)
 
 
+@cache
+def _piped() -> Files:
+    """A pipe can be read only once, and `doctor why` may make two runs."""
+    return _read(STANDARD_INPUT)
+
+
 def read_files(path: Path) -> Files:
+    return _piped() if path == STANDARD_INPUT else _read(path)
+
+
+def _read(path: Path) -> Files:
     files = Files()
     try:
         (_read_folder if path.is_dir() else _read_file)(path, files)

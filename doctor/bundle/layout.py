@@ -31,7 +31,7 @@ class Manifest(Header, kw_only=True):
     written_by: str
     observed_at: Time
     partial: bool = False
-    """The run was interrupted or ran out of time, or a target gave no object at all."""
+    """The run was interrupted or ran out of time, or a cluster gave no object at all or forbade some."""
     partial_because: list[str] = []
     flaws: list[str] = []
     """What keeps every replay from being complete."""

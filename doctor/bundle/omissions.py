@@ -1,6 +1,6 @@
 """What a bundle does not hold: the questions that got no answer, and the values that were redacted."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -10,9 +10,11 @@ from msgspec import Struct
 from doctor.evidence.failure import FailureKind
 from doctor.evidence.recording import Entry, Recording
 from doctor.evidence.scrub import REDACTED
+from doctor.text import listing
 
 CUT_SHORT = "the run was interrupted or ran out of time, so some evidence was not collected"
 
+_TOPICS = {"PodLog": "logs", "EtcdStatus": "etcd's status"}
 _ALWAYS_LEFT_OUT = [
     "the values of Secrets and ConfigMaps; `described` gives their sizes, certificates and token claims",
     "private keys, tokens and passwords of the kubeconfigs that were used",
@@ -50,18 +52,44 @@ def was_cut_short(recording: Recording) -> bool:
     return any(entry.failure and entry.failure.kind is FailureKind.DEADLINE for entry in recording.entries.values())
 
 
-def _asked_of(entry: Entry) -> str | None:
-    route = entry.fields.get("route")
-    return route.get("cluster") if isinstance(route, dict) and "name" not in route else None
+def _by_cluster(recording: Recording) -> dict[str, list[Entry]]:
+    """What was asked of each cluster itself. karmada-search answers from its own cache."""
+    asked = defaultdict(list)
+    for _, entry in sorted(recording.entries.items()):
+        route = entry.fields.get("route")
+        if isinstance(route, dict) and route.get("name") != "search":
+            asked[str(route.get("cluster"))].append(entry)
+        elif isinstance(cluster := entry.fields.get("cluster"), str) and entry.question == "EtcdStatus":
+            asked[cluster].append(entry)
+    return dict(sorted(asked.items()))
+
+
+def _why_unanswered(entry: Entry) -> str | None:
+    if entry.failure:
+        return None if entry.failure.kind is FailureKind.DEADLINE else entry.failure.detail
+    match entry.question, entry.answer:
+        case "HttpGet", {"status": int(status)} if status >= 400:
+            return f"{entry.fields.get('path')} answered HTTP {status}"
+    return None
+
+
+def _topic(entry: Entry) -> str:
+    resource = entry.fields.get("resource")
+    return str(resource.get("plural")) if isinstance(resource, dict) else _TOPICS.get(entry.question, entry.question)
 
 
 def reasons_for_partial(recording: Recording) -> list[str]:
     reasons = [CUT_SHORT] if was_cut_short(recording) or CUT_SHORT in recording.flaws else []
-    for cluster in recording.targets:
-        asked = [entry for _, entry in sorted(recording.entries.items()) if _asked_of(entry) == cluster]
-        failures = [entry.failure for entry in asked if entry.failure and entry.failure.kind != FailureKind.DEADLINE]
-        if failures and all(entry.failure for entry in asked if entry.question != "HttpGet"):
-            reasons.append(f"no object could be read from {cluster}: {failures[0].detail}")
+    for cluster, asked in _by_cluster(recording).items():
+        reads = [entry for entry in asked if entry.question != "HttpGet"]
+        # A member that only had to answer a ping is not amiss.
+        is_silent = reads or cluster in recording.targets or all(map(_why_unanswered, asked))
+        errors = list(filter(None, map(_why_unanswered, [*reads, *asked])))
+        refused = [e for e in asked if (failure := e.failure or e.gap) and failure.kind is FailureKind.FORBIDDEN]
+        if errors and is_silent and all(entry.failure for entry in reads):
+            reasons.append(f"no object could be read from {cluster}: {errors[0]}")
+        elif refused:
+            reasons.append(f"{cluster} forbade reading {listing(sorted(set(map(_topic, refused))), 10)}")
     return reasons
 
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 import msgspec
 
 from doctor.bundle import layout
-from doctor.bundle.files import naming, read_files
+from doctor.bundle.files import STANDARD_INPUT, naming, read_files
 from doctor.bundle.omissions import CUT_SHORT, was_cut_short
 from doctor.evidence.failure import Failure, FailureKind
 from doctor.evidence.questions import GetObject, ListObjects
@@ -157,7 +157,7 @@ def stored_report(path: Path) -> bytes:
 def read_evidence(path: Path, safe_paths: Mapping[str, list[str]]) -> Recording:
     """A bundle, or else saved kubectl output, which is redacted like a live answer."""
     with naming(path):
-        files, label = read_files(path), path.resolve().name
+        files, label = read_files(path), "standard input" if path == STANDARD_INPUT else path.resolve().name
         if layout.ANSWERS in files.contents or _MARK in files.contents.get(layout.MANIFEST, b""):
             return recording_in(files.contents, label)
         from doctor.bundle.saved.importer import import_saved

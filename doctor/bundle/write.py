@@ -100,6 +100,8 @@ def _exists(path: Path) -> BadInput:
 
 
 def check_destination(path: Path, overwrite: bool) -> None:
+    if str(path) == "-":
+        raise BadInput("a bundle is written to a file, and not to standard output; name one, such as bundle.tar.gz")
     folder = path.absolute().parent
     if not os.path.isdir(folder):
         raise BadInput(f"{path}: its folder does not exist")

@@ -11,7 +11,9 @@ def main() -> None:
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     try:
         from doctor.cli.app import run_app
+        from doctor.cli.standard_output import guard_standard_output
 
+        guard_standard_output()
         sys.exit(run_app())
     except KeyboardInterrupt:
         sys.exit(130)

@@ -8,7 +8,8 @@ import typer
 from typer import Option
 
 from doctor.cli.options import Gate, Limits, Output, Targets, with_groups
-from doctor.cli.running import exit_with, print_report, run_with_progress
+from doctor.cli.printing import exit_with, print_report
+from doctor.cli.running import run_with_progress
 from doctor.model.errors import BadInput
 
 CONNECTION_CHECKS = ["kubernetes.kubeconfig-is-whole", "kubernetes.credentials-work", "kubernetes.endpoint-*"]

@@ -1,53 +1,36 @@
 """The commands, and what happens to errors."""
 
+import os
 import sys
+from collections.abc import Collection
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from doctor.cli import (
-    access,
-    bundle,
-    check,
-    demo,
-    diff,
-    endpoint,
-    explain,
-    list_checks,
-    manifest,
-    merge,
-    node,
-    preflight,
-    tui,
-    why,
-)
 from doctor.model.errors import BadInput
 from doctor.text import clean
 from doctor.version import __version__
 
-app = typer.Typer(
-    help="Tells what is broken in a Karmada fleet, why, and how to fix it. "
-    "With no command, it runs `tui` on a terminal and `check` elsewhere.",
-    context_settings={"help_option_names": ["-h", "--help"]},
-    rich_markup_mode=None,
-    # Typer's own traceback shows local variables, and so credentials.
-    pretty_exceptions_enable=False,
-)
-app.command("check")(check.check)
-app.command("tui")(tui.tui)
-app.command("access")(access.access)
-app.add_typer(preflight.app, name="preflight")
-app.command("why")(why.why)
-app.command("endpoint")(endpoint.endpoint)
-app.command("explain", context_settings={"ignore_unknown_options": True})(explain.explain)
-app.add_typer(node.app, name="node")
-app.command("bundle")(bundle.bundle)
-app.command("diff")(diff.diff)
-app.command("merge")(merge.merge)
-app.add_typer(manifest.app, name="manifest")
-app.command("list")(list_checks.list_checks)
-app.command("demo")(demo.demo)
-
+COMMANDS = {
+    "check": "Diagnose the given clusters once, root causes first.",
+    "tui": "Explore the causes and the fleet on a terminal.",
+    "access": "Test an identity's way through Karmada's proxy to a member.",
+    "why": "Follow one workload from its template to its members.",
+    "endpoint": "Test DNS, TCP, TLS and HTTP for one address.",
+    "explain": "Explain a problem code, an error or a log.",
+    "bundle": "Collect a redacted support bundle.",
+    "diff": "Show what is new, worse and fixed between two reports.",
+    "merge": "Fold several reports into one.",
+    "list": "List the checks.",
+    "demo": "Explore the recording of a broken fleet.",
+    "preflight": "Test whether a cluster will be able to join.",
+    "node": "Predict whether an OpenYurt edge node survives going offline.",
+    "manifest": "Print least-privilege RBAC, or manifests that run the doctor.",
+}
+"""Each has a module of its name, with a function of that name or, for a group of commands, an `app`."""
+_MODULES = {"list": "list_checks"}
+_SETTINGS = {"explain": {"ignore_unknown_options": True}}
 _OWN_OPTIONS = ("-h", "--help", "--version", "--install-completion", "--show-completion")
 
 
@@ -57,7 +40,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _own_options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
@@ -66,10 +48,41 @@ def _own_options(
     pass
 
 
+def _placeholder() -> None:
+    """Stands for a command that is only listed."""
+
+
+def make_app(loaded: Collection[str] = COMMANDS) -> typer.Typer:
+    """Importing a command and building its flags takes time, so a run loads only the one that it needs."""
+    app = typer.Typer(
+        callback=_own_options,
+        help="Tells what is broken in a Karmada fleet, why, and how to fix it. "
+        "With no command, it runs `tui` on a terminal and `check` elsewhere.",
+        context_settings={"help_option_names": ["-h", "--help"]},
+        rich_markup_mode=None,
+        # Typer's own traceback shows local variables, and so credentials.
+        pretty_exceptions_enable=False,
+    )
+    for name, summary in COMMANDS.items():
+        own_name = _MODULES.get(name, name)
+        module = import_module(f"doctor.cli.{own_name}") if name in loaded else None
+        if group := getattr(module, "app", None):
+            app.add_typer(group, name=name, short_help=summary)
+        else:
+            command = getattr(module, own_name) if module else _placeholder
+            app.command(name, short_help=summary, context_settings=_SETTINGS.get(name))(command)
+    return app
+
+
 def run_app() -> int:
     arguments = sys.argv[1:]
     if not arguments or (arguments[0].startswith("-") and arguments[0] not in _OWN_OPTIONS):
-        arguments = [tui.default_command(app, arguments), *arguments]
+        from doctor.cli.tui import default_command
+
+        arguments = [*default_command(make_app(["tui"]), arguments), *arguments]
+    # A shell that completes a word passes the line in variables, and no arguments.
+    is_completing = any(name.startswith("_") and name.endswith("_COMPLETE") for name in os.environ)
+    app = make_app(COMMANDS if is_completing else [word for word in arguments if word in COMMANDS][:1])
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="replace")
     try:

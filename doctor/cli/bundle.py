@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from doctor.cli.namespace import Workloads
 from doctor.cli.node import NodeFlags
 from doctor.cli.options import Limits, Targets, with_groups
 from doctor.cli.running import progress
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from doctor.evidence.recording import Recording
     from doctor.session import Request, Session
 
+MOST_REASONS = 10
+
 
 @with_groups
 def bundle(
@@ -25,6 +28,7 @@ def bundle(
     targets: Targets,
     node: NodeFlags,
     limits: Limits,
+    workloads: Workloads,
     force: Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")] = False,
     anonymize: Annotated[
         bool, typer.Option("--anonymize", help="Replace addresses and host, cluster and user names.")
@@ -43,14 +47,18 @@ def bundle(
 
     _check_hidden(hide or [], anonymize)
     Session.prepare_to_save(file, force)
-    session, remarks = _collected(node.applied_to(targets.request(limits))), list[str]()
+    session, remarks = _collected(node.applied_to(targets.request(limits, **workloads.arguments))), list[str]()
     if anonymize:
         session, remarks = _anonymized(session, hide or [])
     session.save(file, force)
     recording = session.recording
     missed = count(len(unanswered(recording)), "unanswered question")
     print(f"Wrote {clean(str(file))}: {_tally(session.run.report())}, {missed}.")
-    for line in *(f"It is partial: {reason}." for reason in reasons_for_partial(recording)), *remarks:
+    remarks = [f"Note: {recording.note}.", *remarks] if recording.note else remarks
+    partial = [f"It is partial: {reason}." for reason in reasons_for_partial(recording)]
+    if unlisted := partial[MOST_REASONS:]:
+        partial[MOST_REASONS:] = [f"Its README.txt has {count(len(unlisted), 'more reason')}."]
+    for line in *partial, *remarks:
         print(clean(line))
     print(ANONYMIZED if recording.anonymized else NOT_ANONYMIZED)
 
@@ -72,13 +80,14 @@ def _tally(report: Report) -> str:
 
 def _collected(request: "Request") -> "Session":
     from doctor.bundle.omissions import CUT_SHORT
+    from doctor.cli.recorded_command import session_as_recorded
+    from doctor.engine.plugins import load_catalog
     from doctor.live.loop import run_loop
-    from doctor.session import Session
 
     with progress() as observer:
-        session = Session(request, observer)
+        session = session_as_recorded(request, load_catalog(request.plugins), observer)
         try:
-            run_loop(session.diagnose(collect=True))
+            run_loop(session.diagnose(collect=True, prompts=True))
         except KeyboardInterrupt:
             session.recording.flaws.append(CUT_SHORT)
             print("Interrupted: writing what was collected so far. Ctrl-C again writes nothing.", file=sys.stderr)

@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 
 from doctor.cli.demo import demo_request
-from doctor.cli.namespace import Namespace, namespace_argument
+from doctor.cli.namespace import Workloads
 from doctor.cli.options import Gate, Limits, Output, Targets, with_groups
-from doctor.cli.running import exit_with, print_report, run_with_progress
+from doctor.cli.printing import exit_with, print_report
+from doctor.cli.running import run_with_progress
 from doctor.model.errors import NoKubeconfig
 
 
@@ -18,15 +19,16 @@ def check(
     limits: Limits,
     output: Output,
     gate: Gate,
-    namespace: Namespace = None,
+    workloads: Workloads,
     or_demo: Annotated[bool, typer.Option("--or-demo", hidden=True, help="For `make run`.")] = False,
+    as_recorded: Annotated[bool, typer.Option("--as-recorded", hidden=True, help="For `doctor --from`.")] = False,
 ) -> None:
     """Diagnose the given clusters once, and report the root causes first.
 
     Exit status: 0 nothing found, 1 a finding at or above --fail-on, 2 unusable input, 3 a check is unknown.
     """
     try:
-        report = run_with_progress(targets.request(limits, **namespace_argument(namespace)), output)
+        report = run_with_progress(targets.request(limits, **workloads.arguments), output, as_recorded=as_recorded)
     except NoKubeconfig:
         if not or_demo:
             raise

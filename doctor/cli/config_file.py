@@ -13,11 +13,12 @@ from msgspec import Meta, Struct, field, inspect
 from doctor.cli.text_files import as_text, read_bytes
 from doctor.engine.exemptions import AcceptedUnknown, Suppression
 from doctor.evidence.scrub import Scrubber
-from doctor.model.errors import BadInput, nearest
+from doctor.model.errors import BadInput, nearest, pasting_hint
 
 VERSION = 1
 MOST_MIB = 1
-_DATE_SPELLINGS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+_DATE_SPELLINGS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%b %d %Y", "%Y %b %d")
+_TIME_OR_ORDINAL = re.compile(r"[T ]\d\d?:\d\d.*|(?<=\d)(?:st|nd|rd|th)\b", re.IGNORECASE)
 
 
 class _Table(Struct, rename="kebab"):
@@ -32,6 +33,8 @@ class Member(_Table):
 class Targets(Member):
     host_kubeconfig: str | None = None
     host_context: str | None = None
+    via_host: bool | None = None
+    instance: str | None = None
     members: dict[str, Member] = {}
     external_address: str | None = None
     stored_credentials: bool = True
@@ -42,6 +45,7 @@ class Checks(_Table):
     skip: list[str] | None = None
     require: list[str] | None = None
     clusters: list[str] | None = None
+    namespace: str | None = None
 
 
 class Thresholds(_Table):
@@ -64,11 +68,11 @@ class ConfigFile(_Table):
 
 def read_config(path: Path) -> ConfigFile:
     """Raises BadInput with the key, which the caller puts after the file's name."""
+    text = as_text(read_bytes(path, MOST_MIB))
     try:
-        document = tomllib.loads(as_text(read_bytes(path, MOST_MIB)))
+        document = tomllib.loads(text)
     except ValueError as error:
-        hint = r"; put a path with \ in single quotes" if re.search("scape|hex value", str(error)) else ""
-        raise BadInput(f"not valid TOML: {Scrubber()(str(error))}{hint}") from None
+        raise BadInput(f"not valid TOML: {Scrubber()(str(error))}{_syntax_hint(str(error), text)}") from None
     except RecursionError:
         raise BadInput("nested too deeply") from None
     version = next((value for key, value in document.items() if key.lower() == "version"), VERSION)
@@ -79,6 +83,16 @@ def read_config(path: Path) -> ConfigFile:
         if member == Member():
             raise BadInput(f"targets.members.{name} needs a kubeconfig or a context")
     return config
+
+
+def _syntax_hint(error: str, text: str) -> str:
+    if re.search("scape|hex value", error):
+        return r"; put a path with \ in single quotes"
+    place = re.search(r"at line (\d+)", error)
+    line = text.split("\n")[int(place[1]) - 1] if place else ""
+    if hint := pasting_hint(line, 1):
+        return f"; {hint}"
+    return "; write a date as 2027-01-31" if line.lstrip().lower().startswith("expires") else ""
 
 
 def _tidied(value: Any, shape: inspect.Type, key: str) -> Any:
@@ -151,7 +165,13 @@ def _hint(key: str, known: list[str]) -> str:
 def _date(value: object, key: str) -> date:
     if isinstance(value, date):
         return date(value.year, value.month, value.day)
+    text = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", _TIME_OR_ORDINAL.sub("", str(value).strip()))
+    words = " ".join(word[:3] if word.isalpha() else word for word in re.findall(r"[^\W_]+", text))
+    readings = set()
     for spelling in _DATE_SPELLINGS:
         with suppress(ValueError):
-            return datetime.strptime(re.sub(r",|T\d.*", "", str(value).strip()), spelling).date()
-    raise BadInput(f"{key} must be a date with the year first, such as 2027-01-31, so that day and month are clear")
+            readings.add(datetime.strptime(words, spelling).date())
+    if len(readings) == 1:
+        return readings.pop()
+    doubt = f"it could be {' or '.join(map(str, sorted(readings)))}" if readings else "it names no day of the calendar"
+    raise BadInput(f"{key} must be a date with the year first, such as 2027-01-31; {doubt}")

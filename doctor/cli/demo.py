@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from doctor.cli import completion
 from doctor.cli.options import Output, with_groups
-from doctor.cli.running import print_report, run_with_progress
+from doctor.cli.printing import print_report
+from doctor.cli.running import run_with_progress
 from doctor.cli.screen import has_terminal, open_app
 from doctor.demo import CASES
 from doctor.model.errors import BadInput
@@ -25,7 +27,10 @@ def demo_request(name: str = CASES[0].name) -> "Request":
 
 @with_groups
 def demo(
-    output: Output, case: Annotated[str | None, typer.Argument(metavar="[CASE]", help=f"One of {_NAMES}.")] = None
+    output: Output,
+    case: Annotated[
+        str | None, typer.Argument(metavar="[CASE]", help=f"One of {_NAMES}.", autocompletion=completion.demo_cases)
+    ] = None,
 ) -> None:
     """Explore the recording of a broken fleet that ships with the doctor. Needs no cluster."""
     request = demo_request(case) if case else demo_request()

@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from doctor.cli.options import Gate, Limits, Output, with_groups
-from doctor.cli.running import exit_with, print_report, run_with_progress
+from doctor.cli.printing import exit_with, print_report
+from doctor.cli.running import run_with_progress
 
 
 @with_groups
@@ -21,5 +22,5 @@ def endpoint(
     """Test DNS, TCP, TLS and HTTP for one address. Needs no kubeconfig, and sends no credential."""
     limits.only = limits.only or ["kubernetes.endpoint-*"]
     report = run_with_progress(limits.request(url=url, ca_file=ca_file), output)
-    print_report(report, output, every_check=True)
+    print_report(report, output, with_steps=True)
     exit_with(report, gate)

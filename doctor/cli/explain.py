@@ -3,19 +3,23 @@
 import io
 import json
 import os
+import re
 import shutil
 import sys
 import textwrap
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from doctor.cli.options import Plugins
+from doctor.cli import completion
+from doctor.cli.plugin_flag import Plugins
 from doctor.model.errors import BadInput
 from doctor.text import clean
 
 if TYPE_CHECKING:
     from doctor.explain import Explanation
+    from doctor.model.problem import Problem
 
 MOST_SHOWN = 5
 
@@ -23,7 +27,11 @@ MOST_SHOWN = 5
 def explain(
     words: Annotated[
         list[str] | None,
-        typer.Argument(metavar="CODE|TEXT|-", help="A problem code, an error in quotes, or - for standard input."),
+        typer.Argument(
+            metavar="CODE|TEXT|-",
+            help="A problem code, an error in quotes, or - for standard input.",
+            autocompletion=completion.problem_codes,
+        ),
     ] = None,
     output: Annotated[
         Literal["text", "json"], typer.Option("-o", "--output", case_sensitive=False, help="The answer's format.")
@@ -34,24 +42,35 @@ def explain(
     """Explain a problem code, or rank the likely causes of an error or a whole log. Needs no network."""
     import msgspec
 
-    from doctor.engine.plugins import load_catalog
     from doctor.explain import explain_log, explain_text
 
-    text, catalog = " ".join(words or ()), load_catalog(plugin or ())
-    for name, reason in catalog.broken.items():
-        typer.echo(clean(f"doctor: plugin {name} could not be loaded: {reason}"), err=True)
+    text = " ".join(words or ())
+    problems = _problems(text, plugin or [])
     if text == "-" or not (words or sys.stdin.isatty()):
-        explanation = explain_log(io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig", "replace"), catalog.problems)
+        explanation = explain_log(io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig", "replace"), problems)
     elif not text.strip():
         raise BadInput("explain takes a problem code, an error in quotes, or - to read a log from standard input")
     elif os.path.isfile(text):
         raise BadInput(f"{text} is a file: give it on standard input, as in `doctor explain - < FILE`")
     else:
-        explanation = explain_text(text, catalog.problems)
+        explanation = explain_text(text, problems)
     if output == "json":
         print(json.dumps(msgspec.to_builtins(explanation), indent=2))
     else:
         _print(explanation, None if verbose else MOST_SHOWN)
+
+
+def _problems(text: str, plugins: list[Path]) -> "dict[str, Problem]":
+    from doctor.explain.declared import declared_problem
+
+    if not plugins and re.fullmatch(r"[a-z]+\.[a-z0-9-]+", text) and (problem := declared_problem(text)):
+        return {text: problem}
+    from doctor.engine.plugins import load_catalog
+
+    catalog = load_catalog(plugins)
+    for name, reason in catalog.broken.items():
+        typer.echo(clean(f"doctor: plugin {name} could not be loaded: {reason}"), err=True)
+    return catalog.problems
 
 
 def _print(explanation: "Explanation", most: int | None) -> None:

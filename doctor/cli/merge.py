@@ -8,7 +8,7 @@ import typer
 
 from doctor.cli.gate import BaselineGate
 from doctor.cli.options import Output, with_groups
-from doctor.cli.running import exit_with, print_report
+from doctor.cli.printing import exit_with, print_report
 from doctor.model.errors import BadInput
 from doctor.model.report import Report
 

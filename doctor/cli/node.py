@@ -10,7 +10,8 @@ import typer
 from typer import Option
 
 from doctor.cli.options import Format, Gate, Limits, Output, Targets, duration_option, with_groups
-from doctor.cli.running import exit_with, print_report, run_with_progress
+from doctor.cli.printing import exit_with, print_report
+from doctor.cli.running import run_with_progress
 from doctor.model.errors import BadInput
 from doctor.model.status import Status
 from doctor.text import clean, count

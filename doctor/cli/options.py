@@ -6,20 +6,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from doctor.cli import completion
 from doctor.cli.destinations import Destinations
 from doctor.cli.destinations import Format as Format
 from doctor.cli.durations import duration_option as duration_option
 from doctor.cli.durations import parse_duration as parse_duration
 from doctor.cli.gate import Gate as Gate
 from doctor.cli.groups import with_groups as with_groups
+from doctor.cli.plugin_flag import Plugins as Plugins
 from doctor.cli.settings import Configured
 
 if TYPE_CHECKING:
     from doctor.session import Request
-
-Plugins = Annotated[
-    list[Path] | None, Option("--plugin", metavar="FILE.py", help="Also load the checks in this file. Repeatable.")
-]
 
 
 @dataclass
@@ -27,13 +25,26 @@ class Targets(Configured):
     kubeconfig: Annotated[
         str | None, Option(metavar="FILE", help="As in kubectl; normally the Karmada API's kubeconfig.")
     ] = None
-    context: Annotated[str | None, Option(metavar="NAME", help="The context to use in it.")] = None
+    context: Annotated[
+        str | None, Option(metavar="NAME", help="The context to use in it.", autocompletion=completion.contexts)
+    ] = None
     host_kubeconfig: Annotated[
         str | None, Option(metavar="FILE", help="The kubeconfig of the cluster that runs Karmada's pods.")
     ] = None
     host_context: Annotated[
-        str | None, Option(metavar="NAME", help="The host's context, in --host-kubeconfig or else in --kubeconfig.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="The host's context, in --host-kubeconfig or else in --kubeconfig.",
+            autocompletion=completion.host_contexts,
+        ),
     ] = None
+    via_host: Annotated[
+        bool, Option("--via-host", help="Reach Karmada by a port-forward, with the kubeconfig stored in the host.")
+    ] = False
+    instance: Annotated[str | None, Option(metavar="NAMESPACE[/NAME]", help="One of several Karmadas in the host.")] = (
+        None
+    )
     member: Annotated[
         list[str] | None, Option(metavar="NAME=KUBECONFIG", help="A way into that member. Repeatable.")
     ] = None
@@ -65,11 +76,13 @@ class Targets(Configured):
             context=self.context,
             host_kubeconfig=self.host_kubeconfig,
             host_context=self.host_context,
+            via_host=bool(self.via_host),
             members=self.member or (),
             member_contexts=self.member_context or (),
             bundle=self.bundle,
             options=Options(
                 external_address=self.external_address,
+                instance=self.instance,
                 expiry_warning_days=self.expiry_warning_days,
                 stored_credentials=not self.no_stored_credentials,
                 clusters=tuple(name.strip().lower() for names in self.cluster or () for name in names.split(",")),
@@ -80,9 +93,18 @@ class Targets(Configured):
 
 @dataclass
 class Limits(Configured):
-    only: Annotated[list[str] | None, Option(metavar="GLOB", help="Run only these checks. Repeatable.")] = None
-    skip: Annotated[list[str] | None, Option(metavar="GLOB", help="Leave out these checks. Repeatable.")] = None
-    require: Annotated[list[str] | None, Option(metavar="GLOB", help="These checks may not be skipped.")] = None
+    only: Annotated[
+        list[str] | None,
+        Option(metavar="GLOB", help="Run only these checks. Repeatable.", autocompletion=completion.check_names),
+    ] = None
+    skip: Annotated[
+        list[str] | None,
+        Option(metavar="GLOB", help="Leave out these checks. Repeatable.", autocompletion=completion.check_names),
+    ] = None
+    require: Annotated[
+        list[str] | None,
+        Option(metavar="GLOB", help="These checks may not be skipped.", autocompletion=completion.check_names),
+    ] = None
     timeout: Annotated[float, duration_option(help="For the whole run, in seconds or as 2m.")] = 60
     probe_timeout: Annotated[float, duration_option(help="For one connection or answer.")] = 5
     plugin: Plugins = None
@@ -104,9 +126,18 @@ class Limits(Configured):
 @dataclass
 class Output:
     formats: Annotated[
-        list[str] | None, Option("-o", "--output", metavar="FORMAT[=FILE]", help=f"{', '.join(Format)}. Repeatable.")
+        list[str] | None,
+        Option(
+            "-o",
+            "--output",
+            metavar="FORMAT[=FILE]",
+            help=f"{', '.join(Format)}. Repeatable.",
+            autocompletion=completion.formats,
+        ),
     ] = None
-    verbose: Annotated[bool, Option("-v", "--verbose", help="Show every check and all evidence.")] = False
+    verbose: Annotated[
+        bool, Option("-v", "--verbose", help="Show every check, all evidence, and the requests' cost.")
+    ] = False
     record: Annotated[
         Path | None, Option(metavar="FILE", help="Also save this run as a bundle, which --from replays.")
     ] = None

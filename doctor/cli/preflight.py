@@ -12,7 +12,8 @@ from typer import Argument, Option
 from doctor.cli.access import CONNECTION_CHECKS, KARMADA_CONNECTION_CHECKS, impersonation
 from doctor.cli.go_flags import GoFlagsCommand
 from doctor.cli.options import Gate, Limits, Output, with_groups
-from doctor.cli.running import exit_with, print_report, run_with_progress
+from doctor.cli.printing import exit_with, print_report
+from doctor.cli.running import run_with_progress
 from doctor.model.errors import BadInput
 
 if TYPE_CHECKING:
@@ -74,6 +75,8 @@ class Sources:
         str | None, _text("Not karmadactl's: the cluster that runs Karmada's pods.", metavar="FILE")
     ] = None
     host_context: Annotated[str | None, _text("Not karmadactl's: the host's context.")] = None
+    via_host: Annotated[bool, Option("--via-host", help="Not karmadactl's: reach Karmada through the host.")] = False
+    instance: Annotated[str | None, _text("Not karmadactl's: one of several.", metavar="NAMESPACE[/NAME]")] = None
     bundle: Annotated[Path | None, _text("Replay what --record saved.", "--from", metavar="BUNDLE")] = None
 
 
@@ -110,8 +113,8 @@ def _run(
         kubeconfig=karmada[0],
         context=karmada[1],
         joining=joining,
-        options=Options(arguments=arguments),
-        **asdict(sources),
+        options=Options(arguments=arguments, instance=sources.instance),
+        **{name: value for name, value in asdict(sources).items() if name != "instance"},
     )
     report = run_with_progress(request, output)
     print_report(report, output)

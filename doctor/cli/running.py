@@ -1,21 +1,14 @@
-"""What the diagnosing commands share: progress, printing and the exit status."""
+"""Runs a diagnosis for a command, with progress, `--wait` and `--record`."""
 
-import io
 import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from importlib import import_module
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING
 
-import typer
-
-from doctor.cli.destinations import Format, write_whole
-from doctor.cli.gate import Thresholds
 from doctor.cli.options import Output
 from doctor.cli.screen import open_app
 from doctor.model.errors import BadInput
-from doctor.model.finding import Severity
 from doctor.model.report import Report
 
 if TYPE_CHECKING:
@@ -32,23 +25,33 @@ def progress() -> Iterator["Callable[[Run], None] | None"]:
     from rich.console import Console
     from rich.text import Text
 
-    with Console(stderr=True).status("Starting") as status:
+    status = Console(stderr=True).status("")
 
-        def show(run: "Run") -> None:
-            waiting = [outcome.name for outcome in run.outcomes if not outcome.finished]
-            done = f"{len(run.outcomes) - len(waiting)} of {len(run.outcomes)} checks done"
-            status.update(Text(f"{done}; waiting for {waiting[0]}" if waiting else done))
+    def show(run: "Run") -> None:
+        waiting = run.unfinished.values()
+        done = f"{len(run.outcomes) - len(waiting)} of {len(run.outcomes)} checks done"
+        status.update(Text(f"{done}; waiting for {next(iter(waiting)).name}" if waiting else done))
+        # Not earlier, since it would draw over a credential plugin's prompt.
+        status.start()
 
+    try:
         yield show
+    finally:
+        status.stop()
 
 
 def run_with_progress(
-    request: "Request", output: Output, steer: "Callable[[Callable[[Request], Run], Request], Report] | None" = None
+    request: "Request",
+    output: Output,
+    steer: "Callable[[Callable[[Request], Run], Request], Report] | None" = None,
+    as_recorded: bool = False,
 ) -> Report:
     """The report as the command's gate judges it, after as many runs as `--wait` allows.
 
-    `steer` makes one report from the runs of its choice.
+    `steer` makes one report from the runs of its choice. With `as_recorded`, a bundle gives the answer of the
+    command that recorded it.
     """
+    from doctor.cli.recorded_command import answer_of, session_as_recorded
     from doctor.cli.waiting import wait_for_health
     from doctor.engine.plugins import load_catalog
     from doctor.live.loop import run_loop
@@ -73,12 +76,17 @@ def run_with_progress(
         nonlocal latest
         # What a plugin prints must not end up inside a JSON report.
         with progress() as observer, redirect_stdout(sys.stderr):
-            latest = Session(wanted, observer, catalog=catalog)
-            run_loop(latest.diagnose(collect=bool(output.record)))
+            latest = (session_as_recorded if as_recorded else Session)(wanted, observer=observer, catalog=catalog)
+            run_loop(latest.diagnose(collect=bool(output.record), prompts=True))
+        if output.verbose and latest.live:
+            print(latest.live.traffic, file=sys.stderr)
         return latest.run
 
     def diagnose() -> Report:
-        return gate.judge(steer(run, request) if steer else run(request).report())
+        if steer:
+            return gate.judge(steer(run, request))
+        run(request)
+        return gate.judge(answer_of(latest))
 
     report = wait_for_health(diagnose, gate.wait) if gate.wait else diagnose()
     if output.record:
@@ -88,39 +96,3 @@ def run_with_progress(
 
 def _usual_kubeconfigs() -> list[str]:
     return [*os.environ.get("KUBECONFIG", "").split(os.pathsep), "~/.kube/config"]
-
-
-def rendered(report: Report, wanted: Format, verbose: bool = False, every_check: bool = False) -> str:
-    from rich.console import Console
-
-    from doctor.report.terminal import TerminalReport
-
-    if wanted is not Format.TEXT:
-        return str(getattr(import_module(f"doctor.report.as_{wanted}"), f"render_{wanted}")(report))
-    page = io.StringIO()
-    TerminalReport(Console(file=page, width=120, force_terminal=False), report, verbose).print(every_check)
-    return page.getvalue()
-
-
-def print_report(report: Report, output: Output, every_check: bool = False) -> None:
-    """Writes every format that was asked for. A file that cannot be written costs none of the others."""
-    from rich.console import Console
-
-    from doctor.report.terminal import TerminalReport
-
-    failures = []
-    for path, wanted in output.destinations.files.items():
-        try:
-            write_whole(path, rendered(report, wanted, output.verbose, every_check))
-        except BadInput as error:
-            failures.append(str(error))
-    if output.output is Format.TEXT:
-        TerminalReport(Console(), report, output.verbose).print(every_check)
-    else:
-        sys.stdout.write(rendered(report, output.output))
-    if failures:
-        raise BadInput("; ".join(failures))
-
-
-def exit_with(report: Report, gate: Thresholds) -> NoReturn:
-    raise typer.Exit(report.exit_status(Severity(gate.fail_on), gate.allow_unknown))

@@ -23,8 +23,9 @@ _CONTENT = re.compile(r"\S")
 def read_reports(path: Path) -> list[Report]:
     """Several, when the file is the joined logs of several pods."""
     try:
-        data = read_bytes(path, MOST_MIB)
-        documents = _documents(as_text(_from_bundle(path) if data.startswith(_GZIP) else data))
+        data = b"" if path.is_dir() else read_bytes(path, MOST_MIB)
+        is_bundle = path.is_dir() or data.startswith(_GZIP) or data[257:262] == b"ustar"
+        documents = _documents(as_text(_from_bundle(path) if is_bundle else data))
         if reports := list(map(_report, documents)):
             return reports
         raise BadInput("it is empty, so the run that should have written a report there failed")

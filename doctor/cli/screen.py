@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -32,17 +33,29 @@ def has_terminal() -> bool:
 
 
 def save_report(report: Report, path: Path) -> None:
-    from doctor.cli.running import rendered
+    from doctor.cli.printing import rendered
 
     if not (wanted := _ENDINGS.get(path.suffix.lower())):
         raise BadInput(f"{path.name} does not end in .tar.gz or one of {', '.join(_ENDINGS)}")
     write_whole(path, rendered(report, wanted, verbose=True))
 
 
+def _must_prompt(request: "Request") -> bool:
+    """A plugin can have the terminal only before the app takes it. Those that can do without must not delay it."""
+    if request.bundle or request.url or (request.options.node and not (request.kubeconfig or request.context)):
+        return False
+    from doctor.live.sign_in import insists_on_a_terminal
+
+    members = [pair.partition("=")[2] for pair in request.members]
+    main = [] if request.via_host and request.host_kubeconfig else [request.kubeconfig]
+    return insists_on_a_terminal([*main, *filter(None, [request.host_kubeconfig, *members])])
+
+
 def open_app(request: "Request", gate: Thresholds, **choices: Any) -> NoReturn:
     """`choices` are further fields of its Setup."""
     if not has_terminal():
         raise BadInput("the TUI needs a terminal; `doctor check` prints a report")
+    from doctor.cli.recorded_command import session_as_recorded
     from doctor.engine.plugins import load_catalog
     from doctor.live.loop import run_loop
     from doctor.session import Session
@@ -58,8 +71,12 @@ def open_app(request: "Request", gate: Thresholds, **choices: Any) -> NoReturn:
         return loaded
 
     def start(wanted: "Request") -> Session:
-        return Session(wanted, catalog=catalog())
+        return session_as_recorded(wanted, catalog())
 
+    if _must_prompt(request):
+        # The first run meets the same mistake, and the app then offers a way out.
+        with suppress(BadInput):
+            run_loop(start(request).sign_in(prompts=True))
     app = DoctorApp(Setup(request=request, start=start, judge=gate.judge, save_report=save_report, **choices))
     if error := run_loop(app.run_async()):
         raise error

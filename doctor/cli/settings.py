@@ -17,7 +17,16 @@ if TYPE_CHECKING:
 
 FILE_NAME = "doctor.toml"
 
-_LIVE_TARGETS = ("kubeconfig", "context", "host_kubeconfig", "host_context", "member", "member_context")
+_LIVE_TARGETS = (
+    "kubeconfig",
+    "context",
+    "host_kubeconfig",
+    "host_context",
+    "via_host",
+    "instance",
+    "member",
+    "member_context",
+)
 # A kubeconfig can name a program to run, and a context picks one.
 _NEEDS_CONSENT = {name: f"targets.{name.replace('_', '-')}" for name in (*_LIVE_TARGETS, "external_address")} | {
     "member": "targets.members",
@@ -25,7 +34,7 @@ _NEEDS_CONSENT = {name: f"targets.{name.replace('_', '-')}" for name in (*_LIVE_
     "plugin": "plugins",
 }
 # `doctor why` and its like choose their own checks; a selection meant for the fleet would leave them with none.
-_SELECTION = ("only", "skip", "require", "cluster")
+_SELECTION = ("only", "skip", "require", "cluster", "namespace")
 _FLEET_COMMANDS = ("check", "tui")
 
 
@@ -106,6 +115,8 @@ def _flags(config: "ConfigFile", folder: Path) -> Iterator[tuple[str, object]]:
         "context": targets.context,
         "host_kubeconfig": located(targets.host_kubeconfig),
         "host_context": targets.host_context,
+        "via_host": targets.via_host or None,
+        "instance": targets.instance,
         "member": [f"{name}={located(way.kubeconfig)}" for name, way in members if way.kubeconfig] or None,
         "member_context": [f"{name}={way.context}" for name, way in members if way.context] or None,
         "external_address": targets.external_address,
@@ -114,6 +125,7 @@ def _flags(config: "ConfigFile", folder: Path) -> Iterator[tuple[str, object]]:
         "skip": checks.skip,
         "require": checks.require,
         "cluster": checks.clusters,
+        "namespace": checks.namespace,
         "fail_on": thresholds.fail_on,
         "allow_unknown": thresholds.allow_unknown,
         "expiry_warning_days": thresholds.expiry_warning_days,

@@ -9,13 +9,15 @@ import typer
 
 from doctor.cli.namespace import Namespace, namespace_argument
 from doctor.cli.options import Gate, Limits, Output, Targets, with_groups
-from doctor.cli.running import exit_with, print_report, run_with_progress
+from doctor.cli.printing import exit_with, print_report
+from doctor.cli.running import run_with_progress
 from doctor.engine.focus import focus, may_have_outside_causes
 from doctor.model.errors import BadInput
 from doctor.model.report import Report
 
 if TYPE_CHECKING:
     from doctor.engine.run import Run
+    from doctor.engine.selection import Selection
     from doctor.session import Request
 
 CHECK = "karmada.why"
@@ -42,12 +44,15 @@ def why(
     is_name = name not in ("", ".", "..") and "/" not in name and name.isprintable()
     if not (kind and is_name) or max(len(kind), len(name)) > _LONGEST_NAME:
         raise BadInput("name one object as KIND/NAME, such as deployment/web, and its namespace with -n")
-    limits.skip = [*(limits.skip or ()), _ABOUT_OTHER_WORKLOADS]
-    limits.require = [*(limits.require or ()), CHECK]
-    request = targets.request(limits, "why", kind=kind, name=name, **namespace_argument(namespace))
+    request = targets.request(limits, kind=kind, name=name, **namespace_argument(namespace))
+    request = replace(request, selection=why_selection(request.selection))
     report = run_with_progress(request, output, _in_full if output.record else _as_far_as_needed)
     print_report(report, output)
     exit_with(report, gate)
+
+
+def why_selection(chosen: "Selection") -> "Selection":
+    return replace(chosen, command="why", skip=[*chosen.skip, _ABOUT_OTHER_WORKLOADS], require=[*chosen.require, CHECK])
 
 
 def _in_full(run: "Callable[[Request], Run]", request: "Request") -> Report:

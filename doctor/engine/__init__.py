@@ -1,1 +1,3 @@
 """Loads packs, runs their checks and links causes above their symptoms."""
+
+ENTRY_POINT_GROUP = "doctor.checks"

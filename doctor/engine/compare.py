@@ -86,7 +86,9 @@ def compare(earlier: Report, later: Report) -> Comparison:
         notes=[*later.notes, *_other_fleet(earlier, later)],
     )
 
-    judged = _judged(later)
+    # A check of the whole fleet may pass only because a flag kept it from the fault.
+    is_narrower = bool(set(later.narrowed_by) - set(earlier.narrowed_by))
+    judged = {key for key in _judged(later) if key[1].kind or not is_narrower}
     unseen = {
         identifier
         for check in earlier.checks

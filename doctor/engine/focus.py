@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from doctor.engine.outcome import Outcome
-from doctor.model.finding import LinkedFinding
+from doctor.model.finding import LinkedFinding, Severity
 from doctor.model.report import Report, Status
 
 
@@ -14,12 +14,12 @@ def may_have_outside_causes(outcome: Outcome) -> bool:
 
 
 def focus(report: Report, check: str) -> Report:
-    """When that check could not even start, and nothing is known to block it, any finding may be why."""
+    """When that check could not even start, and nothing is known to block it, any fault may be why."""
     own = [result for result in report.checks if result.name == check]
     waiting = [identifier for result in own for identifier in (*result.findings, *result.blocked_by)]
     views = [view for view in report.views if view.is_answer]
     if not waiting and not views:
-        return report
+        waiting = [finding.id for finding in report.findings if finding.severity is not Severity.INFO]
     causes, kept = {finding.id: finding.caused_by for finding in report.findings}, set()
     while waiting:
         if (identifier := waiting.pop()) not in kept:

@@ -129,5 +129,6 @@ def merge(reports: Mapping[str, Report]) -> Report:
         targets=_union(report.targets for report in reports.values()),
         stored_credentials_used=_union(report.stored_credentials_used for report in reports.values()),
         views=merge_views([_overview(reports), *_views(reports, ids)]),
+        narrowed_by=_union(report.narrowed_by for report in reports.values()),
         notes=_union(report.notes for report in reports.values()),
     )

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from doctor.engine.causes import CauseGraph
+from doctor.engine.forward_command import with_forward_command
 from doctor.evidence.failure import Failure
 from doctor.evidence.recording import Recording
 from doctor.evidence.scrub import Scrubber
+from doctor.evidence.target import Options
 from doctor.model.finding import Finding, Severity
 from doctor.model.report import CheckResult, ExaminedTarget, Report, Status
 from doctor.model.subject import MAIN, Subject
@@ -57,17 +59,26 @@ def build_report(outcomes: list[Outcome], recording: Recording, main_name: str) 
     outcomes = sorted(outcomes, key=lambda outcome: (outcome.name, outcome.subject.cluster, str(outcome.subject)))
     graph = CauseGraph(finding for outcome in outcomes for finding in outcome.findings)
     checks = [_result(outcome, *verdict, graph, rename) for outcome in outcomes for verdict in outcome.verdicts()]
+    narrowed_by = _narrowing(recording.options)
     return Report(
         observed_at=recording.observed_at,
         complete=not any(check.status is Status.UNKNOWN for check in checks),
-        findings=[_renamed(finding, rename) for finding in graph.findings()],
+        findings=[_renamed(with_forward_command(finding, recording), rename) for finding in graph.findings()],
         checks=checks,
         version=__version__,
         views=merge_views(view for outcome in outcomes for view in outcome.views),
         targets=[ExaminedTarget(rename(t.cluster), t.server, t.context) for t in recording.targets.values()],
         recording=recording.label,
         stored_credentials_used=sorted(set(recording.stored_credentials_used)),
+        narrowed_by=narrowed_by,
+        notes=[f"Narrowed by {' and '.join(narrowed_by)}"] if narrowed_by else [],
     )
+
+
+def _narrowing(options: Options) -> list[str]:
+    # Beside other arguments, a namespace belongs to a command's own question.
+    flags = [f"-n {options.arguments['namespace']}"] if list(options.arguments) == ["namespace"] else []
+    return flags + ([f"--cluster {','.join(sorted(options.clusters))}"] if options.clusters else [])
 
 
 def _result(

@@ -11,12 +11,11 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
 
+from doctor.engine import ENTRY_POINT_GROUP
 from doctor.engine.check import Pack
 from doctor.evidence.scrub import Scrubber
 from doctor.model.errors import BadInput
 from doctor.model.problem import Problem
-
-ENTRY_POINT_GROUP = "doctor.checks"
 
 
 @dataclass

@@ -5,17 +5,21 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
+from msgspec import ValidationError
+
 from doctor.engine.check import Check, Pack, Results, Skip
 from doctor.engine.outcome import Outcome, build_report
 from doctor.engine.plugins import Catalog
 from doctor.engine.selection import Selection
 from doctor.evidence.evidence import Evidence, collecting_gaps
 from doctor.evidence.failure import Failure, FailureKind, Unavailable
+from doctor.evidence.scrub import Scrubber
 from doctor.model.errors import BadInput
 from doctor.model.finding import Finding
 from doctor.model.report import Report
 from doctor.model.subject import HOST, MAIN, Subject
 from doctor.model.view import View
+from doctor.text import shorten
 
 
 class Run:
@@ -30,6 +34,8 @@ class Run:
     ) -> None:
         self.see = see
         self.outcomes: list[Outcome] = []
+        self.unfinished: dict[int, Outcome] = {}
+        """By their place in `outcomes`."""
         self._catalog = catalog
         self._selection = selection or Selection()
         self._observer = observer
@@ -127,6 +133,7 @@ class Run:
     def _judging(self, name: str, title: str, subject: Subject) -> Iterator[Outcome]:
         """Whatever happens inside becomes this one check's outcome."""
         outcome = Outcome(name, title, subject, required=self._selection.requires(name))
+        self.unfinished[place := len(self.outcomes)] = outcome
         self.outcomes.append(outcome)
         with collecting_gaps() as outcome.gaps:
             try:
@@ -135,6 +142,10 @@ class Run:
                 outcome.skipped = str(reason)
             except Unavailable as error:
                 outcome.gaps.insert(0, error.failure)
+            except (ValidationError, OverflowError) as error:
+                # A field of another type, or a time or number that no arithmetic can hold.
+                detail = shorten(Scrubber()(f"an answer holds an unusable value: {error}"))
+                outcome.gaps.insert(0, Failure(FailureKind.GARBLED, detail))
             except BadInput as error:
                 self._bad_input = self._bad_input or error
             except asyncio.CancelledError:
@@ -144,5 +155,6 @@ class Run:
                 outcome.crash = f"the check crashed: {type(error).__name__}: {error}"
             finally:
                 outcome.finished = True
+                del self.unfinished[place]
                 if self._observer:
                     self._observer(self)

@@ -17,7 +17,7 @@ from cryptography.utils import CryptographyDeprecationWarning
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from doctor.evidence.descriptions import Certificate, Content, Identity, StoredKubeconfig, TokenClaims
-from doctor.evidence.kubeconfig_format import ClusterEntry, ContextEntry, UserEntry, parse_kubeconfig
+from doctor.evidence.kubeconfig_format import ContextEntry, parse_kubeconfig
 from doctor.evidence.scrub import Scrubber
 from doctor.model.errors import BadInput
 
@@ -165,9 +165,7 @@ class Describer:
         except BadInput:
             return None
         # cluster-info has one unnamed cluster and no context, which the empty names here select.
-        context = next((c.context for c in config.contexts if c.name == config.current_context), ContextEntry())
-        cluster = next((c.cluster for c in config.clusters if c.name == context.cluster), ClusterEntry())
-        user = next((u.user for u in config.users if u.name == context.user), UserEntry())
+        context, cluster, user = config.current()
         if not cluster.server and not config.contexts and len(config.clusters) == 1:
             context, cluster = ContextEntry(cluster=config.clusters[0].name), config.clusters[0].cluster
         self._scrub.remember(user.password)

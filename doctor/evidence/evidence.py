@@ -2,18 +2,21 @@
 
 import asyncio
 import builtins
-from collections.abc import Awaitable, Callable, Coroutine, Hashable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast
 
 import msgspec
+from msgspec import Raw
 
 from doctor.evidence.failure import Failure, FailureKind, Unavailable, unavailable
 from doctor.evidence.objects import ApiObject
+from doctor.evidence.partial import PartialList
 from doctor.evidence.questions import GetObject, HttpAnswer, HttpGet, ListObjects, Objects, Question, Resource, Route
 from doctor.evidence.recording import Recording
+from doctor.evidence.shelf import Index
 from doctor.shell import Shell, command, concat, variable
 
 T = TypeVar("T")
@@ -75,12 +78,40 @@ class Evidence:
         fields: Mapping[str, str] | None = None,
         metadata_only: bool = False,
         resource: Resource | None = None,
+        allow_partial: bool = False,
     ) -> builtins.list[ObjectT]:
-        """The objects by name. A list that could be read only in part keeps the check from passing."""
+        """The objects by name. A list that could be read only in part keeps the check from passing.
+
+        It then raises Unavailable at its end, so that nothing is concluded from what it lacks. `allow_partial` is for
+        callers that conclude only from what is there.
+        """
         selector = tuple(sorted((labels or {}).items()))
         by_field = tuple(sorted((fields or {}).items()))
         question = ListObjects(_route(where), resource or kind.resource, namespace, selector, metadata_only, by_field)
-        return builtins.list(await self.once((question, kind), lambda: self._objects(question, kind)))
+        objects, gap = await self.once((question, kind), lambda: self._objects(question, kind))
+        return PartialList(objects, gap) if gap and not allow_partial else builtins.list(objects)
+
+    async def index(
+        self,
+        where: str | Route,
+        kind: type[ObjectT],
+        namespace: str | None = None,
+        *,
+        metadata_only: bool = False,
+        resource: Resource | None = None,
+        allow_partial: bool = False,
+    ) -> Mapping[tuple[str, str], ObjectT]:
+        """As `list`, by namespace and name, for objects too many to hold: each is decoded whenever it is read.
+
+        Without `allow_partial`, raises Unavailable when it could be read only in part.
+        """
+        question = ListObjects(_route(where), resource or kind.resource, namespace, metadata_only=metadata_only)
+        answer = await self.ask(question)
+        if answer.gap and not allow_partial:
+            raise Unavailable(answer.gap)
+        if answer.gap:
+            self.note_gap(answer.gap)
+        return Index(answer.items, _decoder(question, kind))
 
     async def get(
         self,
@@ -93,10 +124,19 @@ class Evidence:
     ) -> ObjectT | None:
         """The object, or None when the API says that it does not exist."""
         question = GetObject(_route(where), resource or kind.resource, name, namespace or None)
-        return next(iter(await self.once((question, kind), lambda: self._objects(question, kind))), None)
+        objects, _ = await self.once((question, kind), lambda: self._objects(question, kind))
+        return objects[0] if objects else None
+
+    async def whole(self, work: Awaitable[T]) -> T:
+        """For a result whose gaps would mislead, as when something is missing from it. Raises Unavailable for any."""
+        with collecting_gaps() as gaps:
+            result = await work
+        if gaps:
+            raise Unavailable(gaps[0])
+        return result
 
     async def require_whole(self, where: str | Route, kind: type[ApiObject], namespace: str | None = None) -> None:
-        """Call it before reporting that a list lacks something. Raises Unavailable when the list may be short."""
+        """Raises Unavailable when that list may be short."""
         if gap := (await self.ask(ListObjects(_route(where), kind.resource, namespace))).gap:
             raise Unavailable(gap)
 
@@ -104,27 +144,31 @@ class Evidence:
         return await self.ask(HttpGet(_route(where), path))
 
     async def optional(self, work: Awaitable[T]) -> T | None:
-        """For evidence that only adds detail: None when it cannot be had, at no cost to the check's status."""
-        with collecting_gaps():
-            try:
-                return await work
-            except Unavailable:
-                return None
+        """For evidence that only adds detail: None when it cannot be had, at no cost to the check's status.
+
+        An empty result that rests on a gap is None too, since it would read as "there is none".
+        """
+        with collecting_gaps() as gaps:
+            result = await self.or_gap(work)
+        return None if gaps and not result else result
 
     async def or_gap(self, work: Awaitable[T]) -> T | None:
         """For evidence that a verdict needs: None lets the check carry on, but it can no longer pass."""
         try:
-            return await work
+            result = await work
         except Unavailable as error:
             self.note_gap(error.failure)
             return None
+        return None if isinstance(result, PartialList) else result
 
     def note_gap(self, failure: Failure) -> None:
         _gaps.get([]).append(failure)
 
     def kubectl(self, cluster: str, *arguments: str) -> Shell:
         """A kubectl command for that cluster. A kubeconfig that was not given is a named variable."""
-        if (target := self.targets.get(cluster)) is None or target.saved_groups:
+        if (target := self.targets.get(cluster)) and target.via:
+            return command("kubectl", "--kubeconfig", variable("KARMADA_KUBECONFIG"), *arguments)
+        if target is None or target.saved_groups:
             name = "".join(char if char.isascii() and char.isalnum() else "_" for char in cluster).upper()
             prefix = "CLUSTER_" if name[:1].isdigit() else ""
             return command("kubectl", "--kubeconfig", variable(f"{prefix}{name}_KUBECONFIG"), *arguments)
@@ -138,8 +182,10 @@ class Evidence:
         if key not in self._once:
             self._once[key] = asyncio.create_task(self._with_gaps(work))
         task = self._once[key]
-        result, gaps = task.result() if task.done() else await asyncio.shield(task)
+        result, error, gaps = task.result() if task.done() else await asyncio.shield(task)
         _gaps.get([]).extend(gaps)
+        if error:
+            raise error
         return cast(T, result)
 
     async def close(self) -> None:
@@ -149,9 +195,13 @@ class Evidence:
         await asyncio.gather(*self._once.values(), return_exceptions=True)
 
     @staticmethod
-    async def _with_gaps(work: Callable[[], Awaitable[T]]) -> tuple[T, builtins.list[Failure]]:
+    async def _with_gaps(work: Callable[[], Awaitable[T]]) -> tuple[T | None, Exception | None, Sequence[Failure]]:
         with collecting_gaps() as gaps:
-            return await work(), builtins.list(dict.fromkeys(gaps))
+            try:
+                return await work(), None, tuple(dict.fromkeys(gaps))
+            except Exception as error:
+                # A Skip may rest on a gap as much as a result does.
+                return None, error, tuple(dict.fromkeys(gaps))
 
     async def _settle(self, question: Question[T]) -> T | Failure:
         outcome = self.recording.recall(question)
@@ -168,17 +218,27 @@ class Evidence:
             return _placed(Failure(FailureKind.NOT_COLLECTED, f"not collected: {_topic(question)}"), question)
         return cast(T | Failure, outcome)
 
-    async def _objects(self, question: ListObjects | GetObject, kind: type[ObjectT]) -> builtins.list[ObjectT]:
+    async def _objects(
+        self, question: ListObjects | GetObject, kind: type[ObjectT]
+    ) -> tuple[Sequence[ObjectT], Failure | None]:
         answer: Objects = await self.ask(question)
         if answer.gap:
             self.note_gap(answer.gap)
+        return builtins.list(map(_decoder(question, kind), answer.items)), answer.gap
+
+
+def _decoder(question: ListObjects | GetObject, kind: type[ObjectT]) -> Callable[[Raw], ObjectT]:
+    typed = msgspec.json.Decoder(kind).decode
+
+    def decode(item: Raw) -> ObjectT:
         try:
-            objects = [msgspec.json.decode(item, type=kind) for item in answer.items]
+            decoded = typed(item)
         except msgspec.DecodeError as error:
             raise unavailable(FailureKind.GARBLED, f"{question.resource} has an unexpected shape: {error}") from None
-        for decoded in objects:
-            decoded.read_from = question.route.cluster
-        return objects
+        decoded.read_from = question.route.cluster
+        return decoded
+
+    return decode
 
 
 def _placed(failure: Failure, question: Question[Any]) -> Failure:

@@ -11,6 +11,7 @@ class FailureKind(StrEnum):
     NO_ROUTE = "no-route"
     CONNECT_TIMEOUT = "connect-timeout"
     PROXY = "proxy"
+    FORWARD = "port-forward"
     TLS = "tls"
     UNVERIFIED = "unverified"
     RESET = "reset"

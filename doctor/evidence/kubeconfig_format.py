@@ -8,7 +8,7 @@ import msgspec
 import yaml
 from msgspec import Struct, field
 
-from doctor.model.errors import BadInput
+from doctor.model.errors import BadInput, pasting_hint
 
 MAX_KUBECONFIG_BYTES = 8 << 20
 MAX_YAML_NODES = 200_000
@@ -94,6 +94,13 @@ class Kubeconfig(Struct, rename="kebab"):
     users: list[NamedUser] = []
     contexts: list[NamedContext] = []
 
+    def current(self) -> tuple[ContextEntry, ClusterEntry, UserEntry]:
+        """An entry that is not defined is an empty one."""
+        context = next((c.context for c in self.contexts if c.name == self.current_context), ContextEntry())
+        cluster = next((c.cluster for c in self.clusters if c.name == context.cluster), ClusterEntry())
+        user = next((u.user for u in self.users if u.name == context.user), UserEntry())
+        return context, cluster, user
+
 
 class _Loader(yaml.SafeLoader):
     """Keeps names that look like dates or numbers as strings, and reads null as absent."""
@@ -142,8 +149,9 @@ def parse_kubeconfig(data: bytes) -> Kubeconfig:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        hint = " (YAML allows no tab there)" if "'\\t'" in (error.problem or "") else ""
-        raise BadInput(f"not valid YAML{place}{hint}") from None
+        pasted = mark and pasting_hint(data.decode(json.detect_encoding(data), "replace"), mark.line + 1)
+        hint = "YAML allows no tab there" if "'\\t'" in (error.problem or "") else pasted
+        raise BadInput(f"not valid YAML{place}" + (f" ({hint})" if hint else "")) from None
     except msgspec.ValidationError as error:
         raise BadInput(f"not a kubeconfig: {re.sub(r'[`$]', '', str(error))}") from None
     except (yaml.YAMLError, ValueError):

@@ -33,6 +33,8 @@ class Metadata(Fields):
     owner_references: list[Owner] = []
     creation_timestamp: Time | None = None
     deletion_timestamp: Time | None = None
+    edited_at: Time | None = None
+    """When anything but its status was last written, by its managedFields. `kubectl scale` leaves no time there."""
 
 
 class Condition(Fields):

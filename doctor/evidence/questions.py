@@ -3,10 +3,11 @@
 Bundles store a question by its class name and fields. So neither is ever renamed, and a new field has a default.
 """
 
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
-from msgspec import Raw, Struct
+from msgspec import Meta, Raw, Struct
 
 from doctor.evidence.descriptions import Certificate, Identity
 from doctor.evidence.failure import Failure
@@ -71,7 +72,7 @@ class SecretKey(Struct, frozen=True):
 
 
 class Objects(Answer, frozen=True):
-    items: list[Raw]
+    items: Sequence[Raw]
     """Redacted, compact JSON."""
     gap: Failure | None = None
     """Why the list may be short."""
@@ -98,7 +99,7 @@ class GetObject(Question[Objects], frozen=True):
     namespace: str | None = None
 
 
-class Counted(Struct, frozen=True, array_like=True):
+class Counted(Struct, frozen=True, array_like=True, gc=False):
     name: str
     namespace: str = ""
     created: datetime | None = None
@@ -173,11 +174,13 @@ class Connect(Question[str], frozen=True):
 
 
 class Served(Answer, frozen=True):
-    chain: tuple[Certificate, ...]
+    chain: Annotated[tuple[Certificate, ...], Meta(min_length=1)]
     protocol: str = ""
     error: str = ""
     """What ended the exchange after the certificate was seen, such as an alert that demands a client certificate."""
     clock_offset: float | None = None
+    asks_for_certificate: bool | None = None
+    """Whether it would take a client certificate. None when the handshake did not get that far."""
 
 
 class Handshake(Question[Served], frozen=True):

@@ -1,5 +1,6 @@
 """The answers of a run. A live run fills one, a bundle stores one, and checks read from nothing else."""
 
+from collections.abc import Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -8,7 +9,8 @@ import msgspec
 from msgspec import Raw, Struct
 
 from doctor.evidence.failure import Failure, FailureKind
-from doctor.evidence.questions import GetObject, ListObjects, Objects, Question, Resource, Route
+from doctor.evidence.questions import GetObject, ListObjects, Names, Objects, Question, Resource, Route
+from doctor.evidence.shelf import Name, Shelf, identify, select, shelved
 from doctor.evidence.target import Options, Target
 
 
@@ -31,19 +33,6 @@ class Collection(Struct, frozen=True):
     metadata_only: bool = False
 
 
-class _Name(Struct):
-    name: str
-    namespace: str | None = None
-    labels: dict[str, str] | None = None
-
-
-class _Named(Struct):
-    metadata: _Name
-
-
-_decode_name = msgspec.json.Decoder(_Named).decode
-
-
 def _key(question: str, fields: object) -> bytes:
     return msgspec.json.encode([question, fields], order="sorted")
 
@@ -53,6 +42,17 @@ def _field(item: Raw, path: str) -> object:
     for key in path.split("."):
         found = found.get(key) if isinstance(found, dict) else None
     return found
+
+
+def _matching(known: Mapping[Name, Raw], question: ListObjects) -> list[Name]:
+    """Sorted. What the names alone can settle comes first, since the rest reads each object."""
+    namespace, only = question.namespace, dict(question.fields).get("metadata.name")
+    names = sorted(name for name in known if namespace in (None, name[0]) and only in (None, name[1]))
+    if wanted := set(question.labels):
+        names = [name for name in names if wanted <= (identify(known[name]).labels or {}).items()]
+    for path, value in question.fields:
+        names = [name for name in names if _field(known[name], path) == value]
+    return names
 
 
 def _collection(route: Route, resource: Resource, metadata_only: bool = False) -> Collection:
@@ -72,17 +72,18 @@ class Recording:
     flaws: list[str] = field(default_factory=list)
     """Why no replay of it can be complete: it was cut short, edited or imported."""
     entries: dict[bytes, Entry] = field(default_factory=dict)
-    objects: dict[Collection, dict[tuple[str, str], Raw]] = field(default_factory=dict)
+    objects: dict[Collection, MutableMapping[Name, Raw]] = field(default_factory=dict)
 
     def add_entry(self, entry: Entry) -> None:
         self.entries[_key(entry.question, entry.fields)] = entry
 
-    def add_objects(self, collection: Collection, items: list[Raw]) -> None:
+    def add_objects(self, collection: Collection, items: Sequence[Raw]) -> None:
         """The first version of an object stands, so that every check and every replay sees the same one."""
-        known = self.objects.setdefault(collection, {})
-        for item in items:
-            metadata = _decode_name(item).metadata
-            known.setdefault((metadata.namespace or "", metadata.name), item)
+        if not (known := self.objects.get(collection)):
+            self.objects[collection] = shelved(items)
+            return
+        shelf = self.objects[collection] = known if isinstance(known, Shelf) else Shelf(known.items())
+        shelf.add_new(items)
 
     def remember(self, question: Question[Any], outcome: object) -> None:
         entry = Entry(type(question).__name__, msgspec.to_builtins(question))
@@ -93,7 +94,8 @@ class Recording:
             self.add_objects(_collection(question.route, question.resource, metadata_only), outcome.items)
             entry.gap = outcome.gap
         else:
-            entry.answer = msgspec.to_builtins(outcome)
+            # A census is long and frozen, so the checks get this very one and no copy.
+            entry.answer = outcome if isinstance(outcome, Names) else msgspec.to_builtins(outcome)
         self.add_entry(entry)
 
     def recall(self, question: Question[Any]) -> Any:
@@ -105,7 +107,10 @@ class Recording:
             return self._list(question, entry)
         if isinstance(question, GetObject):
             return self._get(question, entry)
-        return entry and msgspec.convert(entry.answer, question.answer_type)
+        try:
+            return entry and msgspec.convert(entry.answer, question.answer_type)
+        except msgspec.ValidationError as error:
+            return Failure(FailureKind.GARBLED, f"the recorded {type(question).__name__} is damaged: {error}")
 
     def _entry(self, question: Question[Any]) -> Entry | None:
         return self.entries.get(_key(type(question).__name__, question))
@@ -119,20 +124,24 @@ class Recording:
                     return wider
         return None
 
+    def _is_ruled_out(self, question: ListObjects) -> bool:
+        """Whether a whole list of metadata shows that the selector has nothing to find."""
+        by_metadata = msgspec.structs.replace(question, metadata_only=True)
+        is_told = all(path.startswith("metadata.") for path, _ in question.fields) and self._complete_list(by_metadata)
+        return bool(is_told) and self._list(by_metadata, None) == Objects([])
+
     def _list(self, question: ListObjects, entry: Entry | None) -> Objects | None:
         answered = question if entry else self._complete_list(question)
+        if not answered and self._is_ruled_out(question):
+            return Objects([])
         if not answered:
             # Saved output is all there is, so it also answers for a selector or for metadata.
             entry = self._entry(answered := ListObjects(question.route, question.resource, question.namespace))
             if not (entry and entry.gap and entry.gap.kind is FailureKind.NOT_COLLECTED):
                 return None
         known = self.objects.get(_collection(question.route, question.resource, answered.metadata_only), {})
-        items = [known[name] for name in sorted(known) if question.namespace in (None, name[0])]
-        if wanted := set(question.labels):
-            items = [item for item in items if wanted <= (_decode_name(item).metadata.labels or {}).items()]
-        for path, value in question.fields:
-            items = [item for item in items if _field(item, path) == value]
-        return Objects(items, entry.gap if entry else None)
+        names = _matching(known, question)
+        return Objects(select(known, names), entry.gap if entry else None)
 
     def _get(self, question: GetObject, entry: Entry | None) -> Objects | None:
         known = self.objects.get(_collection(question.route, question.resource), {})

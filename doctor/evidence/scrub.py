@@ -9,6 +9,8 @@ from urllib.parse import quote, quote_plus
 REDACTED = "<redacted>"
 
 _SHORTEST_SECRET = 8
+_SHORT_TEXT = 200
+_MOST_UNCHANGED = 20_000
 _SECRET_NAME = re.compile(
     r"token|passw(?:or)?d|passphrase|requirepass|pwd|secret|credential|authorization|cookie|signature|dsn"
     r"|(?:api|access|private|account|license|client|encryption|signing)[-_]?key|key[-_]?data"
@@ -23,12 +25,15 @@ _HARMLESS_VALUE = re.compile(
     r"(?i:true|false|null|<?nil>?)|\$\(\w+\)|(?:/[a-z0-9_.-]++){2,}+/?|[\w./-]+\.(?:key|crt|pem)|<redacted>"
 )
 
+_VENDOR_PREFIX = r"(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|AKIA|ASIA|AIza|sha256~|k8s-aws-v1\.|ya29\.|hvs\.)"
+# Names, uids and times differ in every object, so no cache helps with them. No shape or assignment fits in one.
+_SHAPELESS = re.compile(rf"(?!{_VENDOR_PREFIX})[a-z0-9-]+|[0-9-]{{10}}T[0-9:.]+Z")
 _SHAPES = re.compile(
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?s:.*?)(?:-----END [A-Z ]{0,20}PRIVATE KEY-----|\Z)"
     r"|(?<![\w-])(?:"
     r"(?:LS0tLS1CRUdJTi|ZXlK|YXBpVmVyc2lvbj)[\w+/=]{20,}"  # PEM, a JSON Web Token or a manifest, in base64
     r"|eyJ[\w+/=-]{8,}+(?:\.[\w-]*+){0,4}"  # JSON in base64, as in a JSON Web Token
-    r"|(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|AKIA|ASIA|AIza|sha256~|k8s-aws-v1\.|ya29\.|hvs\.)[\w.-]{16,}"
+    rf"|{_VENDOR_PREFIX}[\w.-]{{16,}}"
     r"|(?<![./])(?=[a-z.]{0,22}\d)[a-z0-9]{6}\.[a-z0-9]{16}(?![\w-]|\.\w)"  # bootstrap token
     r"|(?<![+/:.])(?=[a-z0-9+/]{0,63}[A-Z])[A-Za-z0-9+/]{64}(?=\r?\n|\\n|\Z)"  # a line of a key whose start is cut off
     r"|(?:(?<=[Bb]earer )|(?<=Basic ))(?![a-z]{1,14}\b)[\w.~+/=:-]{8,}"
@@ -50,7 +55,7 @@ _VALUE = re.compile(
     r"""|(?:(?:Bearer|Basic|Token|Negotiate|ApiKey) )?(?:[^\s"'&,;]|[&,;](?![\s"']|[\w.-]{1,40}=|\Z))++"""
 )
 _COOKIES = re.compile(r"""[^\s"'=]{1,128}=[^\n"']*+""")
-_PROSE = re.compile(r"[A-Za-z][a-z]{0,15}[.:]?|x509:|(?:Bearer|Basic) <redacted>")
+_PROSE = re.compile(r"[A-Za-z][a-z]{0,15}[.:]?|x509:|HTTP|(?:Bearer|Basic) <redacted>")
 _OBJECT_NAME = re.compile(r"[a-z0-9-]++/[a-z0-9.-]++:?")
 _PORT = re.compile(r"\d{1,5}(?:[:/].*)?")
 _ORDINARY_NAME = re.compile(r"[a-z]++\d?|(?:https?://)?[a-z0-9]++(?:[.:/_-][a-z0-9]++)++/?")
@@ -121,6 +126,10 @@ class Scrubber:
         self._ordinary: set[str] = set()
         # By their first characters, so that the cost does not grow with the number of secrets.
         self._by_start: dict[str, list[str]] = {}
+        # Most secrets are tokens, which are too long to be in most texts.
+        self._short_by_start: dict[str, list[str]] = {}
+        self.unchanged: set[str] = set()
+        """Texts that `field` has lately returned as they were, and still would."""
 
     def remember(self, secret: str) -> None:
         # Shorter strings would match ordinary words.
@@ -130,9 +139,10 @@ class Scrubber:
         if _ORDINARY_NAME.fullmatch(secret):
             self._ordinary.add(secret)
         for form in _spellings(secret):
-            alike = self._by_start.setdefault(form[:_SHORTEST_SECRET], [])
-            alike.append(form)
-            alike.sort(key=len, reverse=True)
+            self._by_start.setdefault(form[:_SHORTEST_SECRET], []).append(form)
+            if len(form) < _SHORT_TEXT:
+                self._short_by_start.setdefault(form[:_SHORTEST_SECRET], []).append(form)
+                self.unchanged.clear()
 
     def remember_named(self, name: str, value: str) -> None:
         """Remembers a variable, flag or Secret key, unless it is like `CERT_SECRET=webhook-cert`."""
@@ -145,18 +155,30 @@ class Scrubber:
 
     def field(self, text: str) -> str:
         """For the fields of objects, where a password such as `postgres` is also the name of something."""
-        return self._scrub(text, self._ordinary)
+        is_short = len(text) < _SHORT_TEXT
+        if is_short and not self._short_by_start and _SHAPELESS.fullmatch(text):
+            scrubbed = text
+        else:
+            scrubbed = self._scrub(text, self._ordinary)
+        if is_short and scrubbed == text:
+            if len(self.unchanged) > _MOST_UNCHANGED:
+                self.unchanged.clear()
+            self.unchanged.add(text)
+        return scrubbed
 
     def _scrub(self, text: str, spared: set[str]) -> str:
         if len(text) < _SHORTEST_SECRET:
             return text
-        starts = self._by_start
-        if len(starts) < 200:
+        starts = self._short_by_start if len(text) < _SHORT_TEXT else self._by_start
+        if len(starts) < min(len(text) * 3, 200):
             present = [start for start in starts if start in text]
         else:
             windows = (text[at : at + _SHORTEST_SECRET] for at in range(len(text)))
             present = list({window for window in windows if window in starts})
-        for form in sorted((form for start in present for form in starts[start]), key=lambda form: (-len(form), form)):
-            if form not in spared:
-                text = text.replace(form, REDACTED)
-        return _hide_in_short_text(text) if len(text) < 200 else _hide_by_shape(text)
+        if present:
+            for form in sorted((form for s in present for form in starts[s]), key=lambda form: (-len(form), form)):
+                if form not in spared:
+                    text = text.replace(form, REDACTED)
+        if _SHAPELESS.fullmatch(text):
+            return text
+        return _hide_in_short_text(text) if len(text) < _SHORT_TEXT else _hide_by_shape(text)

@@ -3,10 +3,12 @@
 from datetime import datetime
 from enum import StrEnum
 from urllib.parse import urlsplit
+from zlib import crc32
 
 from msgspec import Struct
 
 from doctor.evidence.descriptions import Certificate, Identity
+from doctor.evidence.failure import Failure
 from doctor.model.subject import Subject
 
 
@@ -51,6 +53,33 @@ class KubeContext(Struct, frozen=True):
     server: str
 
 
+class Via(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How --via-host reaches Karmada: by a port-forward to `pod`, with the kubeconfig in `key` of `secret`."""
+
+    instance: str = ""
+    """As NAMESPACE/NAME. Empty when the host could not be read."""
+    workload: str = ""
+    """The API server's, as KIND/NAME."""
+    pod: str = ""
+    address: Address | None = None
+    """The API server's inside the host."""
+    outside_port: int | None = None
+    secret: str = ""
+    key: str = ""
+    server_name: str = ""
+    failure: Failure | None = None
+    """Why there is no login."""
+
+    @property
+    def namespace(self) -> str:
+        return self.instance.partition("/")[0]
+
+    @property
+    def port_here(self) -> int:
+        """Of the forward that a printed fix opens. One left open to another pod must not be taken for it."""
+        return 20000 + crc32(f"{self.address} {self.pod}".encode()) % 10000
+
+
 class Target(Struct, frozen=True, kw_only=True, omit_defaults=True):
     cluster: str
     server: str = ""
@@ -82,6 +111,26 @@ class Target(Struct, frozen=True, kw_only=True, omit_defaults=True):
     saved_groups: tuple[str, ...] = ()
     """The API groups of the saved kubectl output that stands for this cluster. Such a target has no kubeconfig."""
     saved_at: datetime | None = None
+    is_from_a_pod: bool = False
+    """The doctor ran in a pod, where Service names are meant to resolve."""
+    via: Via | None = None
+    """Set by --via-host. Such a target has no kubeconfig on this machine."""
+
+    @property
+    def server_for_commands(self) -> str:
+        return f"https://127.0.0.1:{self.via.port_here}" if self.via else self.server.rstrip("/")
+
+    def flags(self, prefix: str = "", context: str = "") -> list[str]:
+        """What names it on the doctor's command line. The host's prefix is `host-`."""
+        if self.via:
+            return ["--via-host", *(("--instance", self.via.instance) if self.via.instance else ())]
+        file = [f"--{prefix}kubeconfig", *self.files] if len(self.files) == 1 else []
+        return [*file, f"--{prefix}context", context or self.context]
+
+    def server_flags(self, prefix: str = "") -> list[str]:
+        """For kubectl, which forgets the kubeconfig's tls-server-name when it is given --server."""
+        name = [f"--tls-server-name={self.tls_server_name}"] if self.tls_server_name else []
+        return [f"--server={self.server_for_commands}{prefix}", *name]
 
     @property
     def address(self) -> Address | None:
@@ -112,6 +161,8 @@ class Options(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What the user told the run besides its targets. A bundle keeps them."""
 
     external_address: str | None = None
+    instance: str | None = None
+    """One of several Karmadas in the host, as NAMESPACE[/NAME]."""
     expiry_warning_days: int = 30
     stored_credentials: bool = True
     clusters: tuple[str, ...] = ()

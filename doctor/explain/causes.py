@@ -25,7 +25,14 @@ _NOTES = {
 _ANYWHERE_IN_THE_LINE = (
     re.compile(r'(?:Get|Post|Put|Patch|Delete) "?https?://(?P<address>[\w.:\[\]-]+)[/"]', re.IGNORECASE),
     re.compile(r'(?:\bcluster[=(]"?|"cluster":"|/clusters/(?=[\w-]+/proxy))(?P<cluster>[a-z0-9][a-z0-9-]*)'),
+    re.compile(r"\b(?:for|in|member) [Cc]luster:? (?P<cluster>[a-z0-9][a-z0-9-]*)(?=[,.:] | as mapping)"),
+    re.compile(r"\bresource\(kind=(?P<kind>\w+), (?P<namespace>[\w-]*)/(?P<name>[^\s)]+)\)"),
+    # A binding is named after its template and that one's kind.
+    re.compile(r"ResourceBinding[( ](?:(?P<namespace>[\w-]+)/)?(?P<name>[a-z0-9][a-z0-9.-]*)-(?P<kind>[a-z0-9]+)[) ]"),
 )
+_INFO = re.compile(r'\bI\d{4} \d\d:\d\d:|"v":\d')
+_SERVICE_NAME = re.compile(r"\.svc(?:[.:]|$)")
+_FROM_INSIDE = "check --host-kubeconfig {host_kubeconfig}"
 # A piece of a token that wrapping has cut no longer has the shape that the scrubber knows.
 _RANDOM = re.compile(r"(?<![\w+])(?=[\w+]*\d)(?=[\w+]*[A-Z])(?=[\w+]*[a-z])[\w+]{20,}|\beyJ[\w.-]+")
 
@@ -67,6 +74,11 @@ def explain_log(source: TextIO, problems: Mapping[str, Problem]) -> Explanation:
     strengths = {hit.signature.strength for hit in hits}
     if Strength.SIGNATURE in strengths or (search.is_log and Strength.SYMPTOM not in strengths):
         hits = [hit for hit in hits if hit.signature.strength is not Strength.HINT]
+    elif search.is_log:
+        # What is logged at the level of information goes on beside any failure.
+        hits = [
+            hit for hit in hits if hit.signature.strength is not Strength.HINT or not _INFO.search(hit.match.string)
+        ]
     # A long log also holds faults that are over.
     recent = max((hit.line for hit in hits), default=0) - RECENT_LINES
     by_code: dict[str, list[Hit]] = {}
@@ -94,6 +106,13 @@ def _rank(hit: Hit, hits: list[Hit]) -> tuple[bool, int, int, str]:
     return wraps_another, -signature.detail(hit.match[0]), hit.line, signature.problem.code
 
 
+def _confirm(problem: Problem, found: list[re.Match[str] | None]) -> str:
+    """A Service's address means nothing outside its cluster, so no command is told to dial it."""
+    dialled = (match.groupdict().get(name) or "" for match in found if match for name in ("address", "host", "name"))
+    dials = problem.confirm.startswith("endpoint ") or "--external-address" in problem.confirm
+    return _FROM_INSIDE if dials and any(map(_SERVICE_NAME.search, dialled)) else problem.confirm
+
+
 def _worded(hits: list[Hit]) -> Match:
     """The best hit of a problem, with the values that its other signatures pick out of the same line."""
     best, signature = hits[0], hits[0].signature
@@ -107,7 +126,7 @@ def _worded(hits: list[Hit]) -> Match:
     return Match(
         code=signature.problem.code,
         why=signature.problem.why,
-        confirm=confirming_command(signature.problem.confirm, values),
+        confirm=confirming_command(_confirm(signature.problem, found), values),
         severity=signature.problem.severity,
         quote=shorten(quoted[0] if quoted else line),
         line=best.line,

@@ -1,7 +1,8 @@
 """kubectl commands for fixes that change or restart a workload."""
 
 import json
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from datetime import timedelta
 
 from doctor.evidence.evidence import Evidence
@@ -9,10 +10,14 @@ from doctor.evidence.objects import ApiObject
 from doctor.evidence.scrub import REDACTED
 from doctor.kube.component import Component
 from doctor.kube.files import mount_at
-from doctor.kube.types import Deployment, Pod, PodSpec, ReplicaSet
+from doctor.kube.lasting import installer_caveat as installer_caveat
+from doctor.kube.lasting import workload_caveat
+from doctor.kube.spellings import CHART_WAIT, UNSET, Aspect, Setting
+from doctor.kube.types import Deployment, Job, Pod, PodSpec, ReplicaSet, Volume, VolumeMount
 from doctor.model.finding import Fix
-from doctor.shell import Shell, command, concat, output_of, pipeline
+from doctor.shell import Shell, all_of, command, concat, output_of, pipeline
 
+HOLE = "\0"
 _REVISION = "deployment.kubernetes.io/revision"
 _PROVEN = timedelta(days=1)
 _ONE_AT_A_TIME = {"maxSurge": 0, "maxUnavailable": 1}
@@ -20,6 +25,12 @@ _ONE_AT_A_TIME = {"maxSurge": 0, "maxUnavailable": 1}
 
 def compact(value: object) -> str:
     return json.dumps(value, separators=(",", ":"))
+
+
+def compact_with(value: object, filling: Shell) -> Shell:
+    """The value as one word of JSON, in which the shell puts `filling` in place of the string HOLE."""
+    before, _, after = compact(value).rpartition(r'"\u0000"')
+    return concat(f'{before}"', filling, f'"{after}')
 
 
 def kubectl_on(see: Evidence, item: ApiObject, verb: str, *arguments: str) -> Shell:
@@ -34,16 +45,6 @@ def json_patch(see: Evidence, item: ApiObject, *operations: dict[str, object]) -
 
 def create(see: Evidence, cluster: str, manifest: dict[str, object]) -> Shell:
     return pipeline(command("printf", "%s", compact(manifest)), see.kubectl(cluster, "create", "-f", "-"))
-
-
-def installer_caveat(item: ApiObject) -> str:
-    """A sentence for fixes that edit an object which its installer will write again."""
-    manager = item.metadata.labels.get("app.kubernetes.io/managed-by", "")
-    if manager == "Helm":
-        return " Helm manages this object: make the same change in the release's values, or an upgrade undoes it."
-    if manager.endswith("operator"):
-        return f" {manager} manages this object: make the same change in its custom resource, or it may undo this."
-    return ""
 
 
 def _blocks_own_successor(component: Component) -> bool:
@@ -67,19 +68,29 @@ def refresh_mounts(see: Evidence, component: Component) -> list[Shell]:
     return _on_pods(see, component, "annotate", "--overwrite", stamp)
 
 
+def _data_mount(etcd: Component) -> VolumeMount | None:
+    mount = mount_at(etcd.container, etcd.flags.get("data-dir", "/"))
+    return mount[0] if mount else None
+
+
+def data_volume(etcd: Component) -> Volume | None:
+    """None when nothing is mounted there, or a StatefulSet's claim is."""
+    mount = _data_mount(etcd)
+    return next((volume for volume in etcd.spec.volumes if mount and volume.name == mount.name), None)
+
+
 def loses_data_on_restart(component: Component) -> bool:
     """Whether this is an etcd whose data lives in its pod, or on whichever node that happens to be."""
     if component.program != "etcd":
         return False
-    mount = mount_at(component.container, component.flags.get("data-dir", "/"))
-    volume = next((v for v in component.spec.volumes if mount and v.name == mount[0].name), None)
+    mount, volume = _data_mount(component), data_volume(component)
     is_pinned = component.spec.node_selector or component.spec.node_name or "nodeAffinity" in component.spec.affinity
     return not mount or bool(volume and (volume.empty_dir is not None or (volume.host_path and not is_pinned)))
 
 
 def restart(see: Evidence, component: Component) -> list[Shell]:
     """None for a pod that nothing would replace, or whose data would go with it."""
-    if isinstance(component.owner, Pod) or loses_data_on_restart(component):
+    if isinstance(component.owner, Pod | Job) or loses_data_on_restart(component):
         return []
     if component.replicas > 1:
         return [kubectl_on(see, component.owner, "rollout restart"), *roll_out(see, component)]
@@ -88,12 +99,21 @@ def restart(see: Evidence, component: Component) -> list[Shell]:
     return [kubectl_on(see, component.owner, "rollout restart")]
 
 
+def _stops_a_pod_first(deployment: Deployment, replicas: int) -> bool:
+    """Whether its strategy makes room by itself, as that of the chart's API server does."""
+    strategy = deployment.spec.strategy
+    spare = re.fullmatch(r"(\d{1,9})(%?)", str(strategy.rolling_update.get("maxUnavailable", "25%")))
+    # A share is rounded down, but one pod goes in any case when none may be added.
+    may_lack_one = spare and int(spare[1]) * (replicas if spare[2] else 100) >= 100
+    return strategy.type == "Recreate" or bool(may_lack_one) or strategy.rolling_update.get("maxSurge") in (0, "0%")
+
+
 def roll_out(see: Evidence, component: Component) -> list[Shell]:
     """What must follow a change to the pod template, where the old pod would keep the new one from starting."""
     owner = component.owner
     if not isinstance(owner, Deployment) or not _blocks_own_successor(component):
         return []
-    if owner.spec.strategy.type == "Recreate" or owner.spec.strategy.rolling_update == _ONE_AT_A_TIME:
+    if _stops_a_pod_first(owner, component.replicas):
         return []
     if component.replicas > 1:
         patch = compact({"spec": {"strategy": {"rollingUpdate": _ONE_AT_A_TIME}}})
@@ -101,19 +121,20 @@ def roll_out(see: Evidence, component: Component) -> list[Shell]:
     return [kubectl_on(see, owner, "scale", f"--replicas={count}") for count in (0, component.replicas)]
 
 
-def template_fix(see: Evidence, component: Component, text: str, change: Shell | None) -> Fix:
-    """A fix that changes the pod template with `change`, and sees the change through."""
+def template_fix(see: Evidence, component: Component, text: str, change: Shell | None, *settings: Setting) -> Fix:
+    """A fix that changes these settings of the pod template with `change`, and sees the change through."""
+    caveat = workload_caveat(component, *settings)
     if component.is_static:
         return Fix(
             f"{text} This is a static pod: edit its file in /etc/kubernetes/manifests on {component.spec.node_name}."
         )
     if loses_data_on_restart(component):
-        return Fix(f"{text} That replaces its pod, which can take etcd's data with it: save a snapshot first.")
+        return Fix(f"{text} That replaces its pod, which can take etcd's data with it: save a snapshot first.{caveat}")
     if not change or isinstance(component.owner, Pod):
-        return Fix(text + installer_caveat(component.owner))
+        return Fix(text + caveat)
     follow_up = roll_out(see, component)
     gap = " Its pods repel each other, so an old one is stopped first." if follow_up else ""
-    return Fix(text + gap + installer_caveat(component.owner), [change, *follow_up])
+    return Fix(text + gap + caveat, [change, *follow_up])
 
 
 def set_flag(see: Evidence, component: Component, name: str, value: str) -> Shell | None:
@@ -138,6 +159,28 @@ def set_flag(see: Evidence, component: Component, name: str, value: str) -> Shel
     return json_patch(see, component.owner, {"op": "add", "path": f"{root}/{field}/-", "value": f"--{name}={value}"})
 
 
+def flags_fix(see: Evidence, component: Component, text: str, flags: Mapping[str, str]) -> Fix:
+    """A fix that sets these flags, given by name without dashes."""
+    changes = [set_flag(see, component, name, value) for name, value in flags.items()]
+    change = all_of(*filter(None, changes)) if all(changes) else None
+    return template_fix(see, component, text, change, *(Setting(Aspect.FLAG, v, name) for name, v in flags.items()))
+
+
+def _differences(now: Component, before: PodSpec) -> list[Setting]:
+    """The settings that a return to the earlier pod spec changes."""
+    then = Component(Pod(metadata=now.owner.metadata, spec=before))
+    places = [(c.spec.node_selector, c.spec.affinity, c.spec.tolerations) for c in (now, then)]
+    waits = [[init.image for init in c.spec.init_containers if init.name == CHART_WAIT] for c in (now, then)]
+    changed = {
+        Setting(Aspect.IMAGE, then.container.image): now.container.image != then.container.image,
+        Setting(Aspect.WAIT_IMAGE): waits[0] != waits[1],
+        Setting(Aspect.RESOURCES): now.container.resources != then.container.resources,
+        Setting(Aspect.PLACEMENT): places[0] != places[1],
+    }
+    flags = [name for name in then.flags | now.flags if now.flags.get(name) != then.flags.get(name)]
+    return [*filter(changed.get, changed), *(Setting(Aspect.FLAG, then.flags.get(name, UNSET), name) for name in flags)]
+
+
 async def roll_back(see: Evidence, component: Component, aspect: Callable[[PodSpec], object], what: str) -> Fix | None:
     """A return to the revision before this one, when that differed in the `aspect` at fault."""
     owner = component.owner
@@ -147,7 +190,9 @@ async def roll_back(see: Evidence, component: Component, aspect: Callable[[PodSp
     # A revision that has long worked is not what broke, and the one before it may be an older release.
     if done and done.reason == "NewReplicaSetAvailable" and see.now - (done.last_update_time or see.now) > _PROVEN:
         return None
-    replica_sets = await see.optional(see.list(component.cluster, ReplicaSet, component.namespace)) or ()
+    replica_sets = (
+        await see.optional(see.list(component.cluster, ReplicaSet, component.namespace, allow_partial=True)) or ()
+    )
     revisions = {
         int(number): replica_set.spec.template.spec
         for replica_set in replica_sets
@@ -159,4 +204,5 @@ async def roll_back(see: Evidence, component: Component, aspect: Callable[[PodSp
     if earlier is None or aspect(revisions[earlier]) == aspect(component.spec):
         return None
     undo = kubectl_on(see, owner, "rollout undo", f"--to-revision={earlier}")
-    return template_fix(see, component, f"The last rollout changed {what}. Go back to revision {earlier}.", undo)
+    text = f"The last rollout changed {what}. Go back to revision {earlier}."
+    return template_fix(see, component, text, undo, *_differences(component, revisions[earlier]))

@@ -1,30 +1,18 @@
 """What kind of cluster a target is."""
 
 from datetime import datetime, timedelta
+from zlib import crc32
 
-import msgspec
-
-from doctor.evidence.evidence import Evidence, derived
-from doctor.evidence.failure import Failure, FailureKind, Unavailable
-from doctor.evidence.questions import HttpAnswer, Route
+from doctor.evidence.evidence import Evidence
+from doctor.evidence.failure import Failure, FailureKind
+from doctor.evidence.questions import HttpAnswer, HttpGet, Route
 from doctor.evidence.target import Address, Target
+from doctor.kube.discovery import api_groups, status_message
 from doctor.model.subject import HOST, MAIN
 
 IN_FLIGHT = timedelta(seconds=30)
 """A rollout or propagation younger than this is not yet a fault."""
 KARMADA_OBJECT_GROUPS = {f"{name}.karmada.io" for name in ("cluster", "config", "policy", "search", "work")}
-
-
-class _Group(msgspec.Struct):
-    name: str
-
-
-class _Status(msgspec.Struct):
-    message: str
-
-
-class _Groups(msgspec.Struct):
-    groups: list[_Group]
 
 
 def distinct_targets(see: Evidence) -> list[Target]:
@@ -34,29 +22,23 @@ def distinct_targets(see: Evidence) -> list[Target]:
     return [t for t in see.targets.values() if t.is_api and not t.member and not (is_twice and t is host)]
 
 
-def status_message(answer: HttpAnswer) -> str:
-    """What an answer says, in one line: the message of a Status, or the start of the body."""
-    try:
-        return msgspec.json.decode(answer.body, type=_Status).message
-    except (ValueError, RecursionError):
-        return "an HTML page" if "html" in answer.content_type else " ".join(answer.body[:300].split())
+async def refuses_everything(see: Evidence, cluster: str, answer: HttpAnswer, about: str) -> Failure | None:
+    """Set when the cluster now meets a plain request with the same status, so that the answer says nothing of `about`.
 
-
-@derived
-async def api_groups(see: Evidence, where: str | Route) -> frozenset[str]:
-    answer = await see.http(where, "/apis")
-    cluster = where if isinstance(where, str) else where.cluster
-    if answer.status != 200:
-        raise Unavailable(Failure(FailureKind.HTTP, f"API discovery answered HTTP {answer.status}", cluster))
-    try:
-        return frozenset(group.name for group in msgspec.json.decode(answer.body, type=_Groups).groups)
-    except (ValueError, RecursionError):
-        raise Unavailable(Failure(FailureKind.GARBLED, "API discovery is not a list of groups", cluster)) from None
+    A login that has just run out does that, and so does a gateway before the API server.
+    """
+    own = await see.attempt(HttpGet(Route(cluster), "/api", sample=crc32(about.encode())))
+    if isinstance(own, Failure) or own.status != answer.status or (own.status == 200 and '"versions"' in own.body):
+        return None
+    detail = f"the API server itself now answers HTTP {own.status}: {status_message(own)}"
+    return Failure(FailureKind.HTTP, detail, cluster, status=own.status)
 
 
 async def is_karmada(see: Evidence, cluster: str) -> bool:
     """Whether this is Karmada's own API, whose Deployments are templates that never have pods there."""
-    if (target := see.targets.get(cluster)) and target.saved_groups:
+    if (target := see.targets.get(cluster)) and target.via:
+        return True
+    if target and target.saved_groups:
         has_host = cluster == MAIN and HOST in see.targets
         return has_host or not KARMADA_OBJECT_GROUPS.isdisjoint(target.saved_groups)
     return bool(await api_groups(see, cluster) & {"policy.karmada.io", "work.karmada.io"})
@@ -72,6 +54,6 @@ async def cluster_time(see: Evidence, cluster: str) -> datetime:
 
 def external_address(see: Evidence) -> Address | None:
     """--external-address, which takes the target's port when it names none."""
-    main = see.targets[MAIN].address if MAIN in see.targets else None
-    given = see.options.external_address
-    return Address.parse(given, main.port if main else 443) if given else None
+    main, given = see.targets.get(MAIN), see.options.external_address
+    port = main and ((main.via and main.via.outside_port) or (main.address and main.address.port))
+    return Address.parse(given, port or 443) if given else None

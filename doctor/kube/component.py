@@ -2,7 +2,8 @@
 
 import asyncio
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from posixpath import basename
 
@@ -10,6 +11,7 @@ from doctor.evidence.evidence import Evidence, derived
 from doctor.evidence.scrub import REDACTED
 from doctor.evidence.target import Address
 from doctor.kube.cluster import is_karmada
+from doctor.kube.installers import Installer, Origin, marked_origin
 from doctor.kube.types import Container, DaemonSet, Deployment, Pod, PodSpec, StatefulSet, Workload
 from doctor.model.finding import Quote
 from doctor.model.subject import Subject
@@ -19,6 +21,7 @@ _KNOWN_PROGRAM = re.compile(
     r"|karmada-(?:aggregated-apiserver|controller-manager|(?:de)?scheduler|scheduler-estimator|webhook|search"
     r"|metrics-adapter|agent|operator)"
 )
+_SCRIPT_SECRETS = {"kube-controller-manager-ca-cert", "karmada-cert-secret"}
 _SHELLS = ("sh", "bash", "ash")
 _SECURE_PORTS = {
     "kube-apiserver": 6443,
@@ -63,6 +66,8 @@ class Component:
     """A workload or a pod that nothing owns, with the container that does its job."""
 
     owner: Workload | Pod
+    beside: Sequence["Component"] = field(default=(), repr=False)
+    """The workloads of its namespace."""
 
     @property
     def subject(self) -> Subject:
@@ -102,7 +107,8 @@ class Component:
 
     @cached_property
     def container(self) -> Container:
-        return next(filter(_known_program, self.spec.containers), self.spec.containers[0])
+        containers = self.spec.containers or [Container(name="")]
+        return next(filter(_known_program, containers), containers[0])
 
     @cached_property
     def program(self) -> str:
@@ -117,6 +123,31 @@ class Component:
         flags = {name[5:].lower().replace("_", "-"): value for name, value in env.items() if name.startswith("ETCD_")}
         flags = flags if self.program == "etcd" else {}
         return flags | parse_flags(words)
+
+    @cached_property
+    def origin(self) -> Origin | None:
+        """Who installed it; None when that cannot be told."""
+        if (own := marked_origin(self.owner)) or not self.program:
+            return own
+        # `karmadactl addons` leaves no mark, nor does init on some releases' Deployments, nor the script at all.
+        marks = {marked_origin(other.owner) for other in self.beside if other.program} - {None}
+        if marks == {Origin(Installer.INIT, self.namespace)}:
+            return marks.pop()
+        secrets = (v.secret.secret_name for other in self.beside for v in other.spec.volumes if v.secret)
+        return Origin(Installer.SCRIPT, self.namespace) if not marks and _SCRIPT_SECRETS.intersection(secrets) else None
+
+    @property
+    def is_of_karmada(self) -> bool:
+        """Whether it is part of a Karmada control plane, which a host's own or an application's etcd is not."""
+        if self.program.startswith("karmada-"):
+            return self.program not in ("karmada-agent", "karmada-operator")
+        if self.is_static or self.program not in ("etcd", "kube-apiserver", "kube-controller-manager"):
+            return False
+        if self.origin and self.origin.installer is not Installer.HELM:
+            return True
+        return any(
+            c.origin == self.origin and c.program.startswith("karmada-") and c.is_of_karmada for c in self.beside
+        )
 
     @property
     def listen_port(self) -> int | None:
@@ -155,21 +186,26 @@ async def components(see: Evidence, cluster: str) -> list[Component]:
     if await is_karmada(see, cluster):
         return []
     deployments, stateful_sets, daemon_sets, pods = await asyncio.gather(
-        see.list(cluster, Deployment),
-        see.list(cluster, StatefulSet),
-        see.or_gap(see.list(cluster, DaemonSet)),
-        see.or_gap(see.list(cluster, Pod, "kube-system")),
+        see.list(cluster, Deployment, allow_partial=True),
+        see.list(cluster, StatefulSet, allow_partial=True),
+        see.or_gap(see.list(cluster, DaemonSet, allow_partial=True)),
+        see.or_gap(see.list(cluster, Pod, "kube-system", allow_partial=True)),
     )
     static_pods = [pod for pod in pods or () if all(o.kind == "Node" for o in pod.metadata.owner_references)]
     owners: list[Workload | Pod] = [*deployments, *stateful_sets, *(daemon_sets or ()), *static_pods]
-    return [component for component in map(Component, owners) if component.spec.containers]
+    found = [component for component in map(Component, owners) if component.spec.containers]
+    by_namespace: dict[str, list[Component]] = {}
+    for component in found:
+        component.beside = by_namespace.setdefault(component.namespace, [])
+        by_namespace[component.namespace].append(component)
+    return found
 
 
 async def pods_of(see: Evidence, component: Component) -> list[Pod]:
     """Its pods, leaving out those that are ending or have ended."""
     return [
         pod
-        for pod in await see.list(component.cluster, Pod, component.namespace)
+        for pod in await see.list(component.cluster, Pod, component.namespace, allow_partial=True)
         if component.owns(pod)
         and not pod.metadata.deletion_timestamp
         and pod.status.phase not in ("Failed", "Succeeded")

@@ -80,6 +80,16 @@ def volume_sources(volume: Volume) -> Iterator[Source]:
             yield Source(ConfigMap, part.config_map)
 
 
+def variable_sources(container: Container) -> Iterator[tuple[Source, str | None]]:
+    """Each with the variable that reads it, or None for envFrom."""
+    named: list[tuple[Reference | None, Reference | None, str | None]]
+    named = [(whole.secret_ref, whole.config_map_ref, None) for whole in container.env_from]
+    named += [(ref.secret_key_ref, ref.config_map_key_ref, v.name) for v in container.env if (ref := v.value_from)]
+    for secret, config_map, variable in named:
+        if reference := secret or config_map:
+            yield Source(Secret if secret else ConfigMap, reference), variable
+
+
 def mount_at(container: Container, path: str) -> tuple[VolumeMount, str] | None:
     """The innermost mount that holds `path`, and the path within its volume."""
     path = posixpath.normpath(path)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from doctor.evidence.evidence import Evidence, derived
+from doctor.evidence.failure import Unavailable
 from doctor.evidence.questions import PodLog, Route
 from doctor.kube.cluster import cluster_time
 from doctor.kube.component import Component, pods_of
@@ -70,7 +71,9 @@ async def serving_pods(see: Evidence, component: Component) -> list[Pod]:
 
 async def outage_links(see: Evidence, component: Component) -> list[Link]:
     """Links to whatever keeps the component down. There are none while one of its pods serves."""
-    return [] if await serving_pods(see, component) else [Link("pod.*", component.subject)]
+    # A pod that is only starting explains nothing, but a server that it cannot reach will keep it down.
+    causes = ("pod.*", "connection.broken")
+    return [] if await serving_pods(see, component) else [Link(code, component.subject) for code in causes]
 
 
 async def log_lines(see: Evidence, pod: Pod, container: str, previous: bool = False) -> list[LogLine]:
@@ -90,8 +93,21 @@ async def log_lines(see: Evidence, pod: Pod, container: str, previous: bool = Fa
 async def crash_log(see: Evidence, crash: Crash) -> list[LogLine]:
     """The log of the attempt that failed. The kubelet may have just replaced one, so the other is the fallback."""
     previous = not crash.status.state.terminated
-    lines = await see.optional(log_lines(see, crash.pod, crash.status.name, previous))
+    try:
+        lines = await log_lines(see, crash.pod, crash.status.name, previous)
+    except Unavailable as error:
+        # Unless the kubelet says that it has no such log, the other one is that of the attempt which now runs.
+        if crash.status.state.running and error.failure.status not in (200, 400):
+            raise
+        lines = []
     return lines or await log_lines(see, crash.pod, crash.status.name, not previous)
+
+
+def _running_container(component: Component, pod: Pod) -> str | None:
+    """Its program's, or else the init container that holds the program back."""
+    if any(status.state.running for status in pod.status.container_statuses):
+        return component.container.name
+    return next((status.name for status in reversed(pod.status.init_container_statuses) if status.state.running), None)
 
 
 @derived
@@ -102,7 +118,7 @@ async def recent_log(see: Evidence, component: Component) -> list[LogLine]:
     for pod in (await pods_of(see, component))[:5]:
         if crash := crash_of(pod, now):
             lines += await crash_log(see, crash)
-        elif any(status.state.running for status in pod.status.container_statuses):
-            current = await log_lines(see, pod, component.container.name)
+        elif name := _running_container(component, pod):
+            current = await log_lines(see, pod, name)
             lines += [line for line in current if not line.time or now - line.time < timedelta(minutes=1)]
     return lines

@@ -2,6 +2,7 @@
 
 from doctor.evidence.descriptions import Certificate
 from doctor.evidence.evidence import Evidence, derived
+from doctor.evidence.failure import Unavailable
 from doctor.evidence.questions import Handshake, Served
 from doctor.evidence.target import Target
 from doctor.kube.cluster import distinct_targets
@@ -13,6 +14,8 @@ from doctor.model.subject import HOST, MAIN
 
 async def served_by(see: Evidence, target: Target) -> Served | None:
     """What the target presents; None when it has no https address."""
+    if target.via and target.via.failure:
+        raise Unavailable(target.via.failure)
     if not (target.address and target.server.startswith("https")):
         return None
     return await see.ask(Handshake(target.address, target.verified_name, target.cluster))
@@ -44,6 +47,9 @@ async def api_server_of(see: Evidence, cluster: str) -> Component | None:
         return None
     target = see.targets[MAIN]
     candidates = await hosted_api_servers(see, HOST)
+    if via := target.via:
+        name = via.workload.partition("/")[2]
+        return next((c for c in candidates if (c.namespace, c.name) == (via.namespace, name)), None)
     served = await see.optional(served_by(see, target)) if candidates else None
     known_keys = {
         certificate.public_key for certificate in (*target.authorities, *(served.chain[:1] if served else ()))

@@ -62,7 +62,9 @@ async def service_name(see: Evidence, cluster: str, host: str, port: int, namesp
 
 
 async def find_service(see: Evidence, wanted: ServiceName) -> Service | None:
-    return next((s for s in await see.list(wanted.cluster, Service, wanted.namespace) if s.name == wanted.name), None)
+    """None too when the list is partial, so that the connection's other faults are still looked for."""
+    services = await see.list(wanted.cluster, Service, wanted.namespace, allow_partial=True)
+    return next((service for service in services if service.name == wanted.name), None)
 
 
 async def follow(see: Evidence, wanted: ServiceName, network: str | None) -> Backend | None:
@@ -80,7 +82,8 @@ async def follow(see: Evidence, wanted: ServiceName, network: str | None) -> Bac
     selected = [component for component in running if service.selects(component.labels)]
     if not selected:
         # Pods of an operator's own kind, or whose labels were added after they were made.
-        pods = [p for p in await see.list(wanted.cluster, Pod, wanted.namespace) if service.selects(p.metadata.labels)]
+        listed = await see.list(wanted.cluster, Pod, wanted.namespace, allow_partial=True)
+        pods = [pod for pod in listed if service.selects(pod.metadata.labels)]
         owners = [next((c for c in running if c.owns(pod)), Component(pod)) for pod in pods if pod.spec.containers]
         selected = list(dict.fromkeys(owners))
     return Backend(wanted, service, selected, alias)
@@ -88,7 +91,7 @@ async def follow(see: Evidence, wanted: ServiceName, network: str | None) -> Bac
 
 async def ready_addresses(see: Evidence, service: Service) -> list[str]:
     try:
-        slices = await see.list(service.read_from, EndpointSlice, service.namespace)
+        slices = await see.list(service.read_from, EndpointSlice, service.namespace, allow_partial=True)
     except Unavailable as error:
         if error.failure.kind is not FailureKind.NOT_SERVED:
             raise

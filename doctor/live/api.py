@@ -1,8 +1,11 @@
 """A logged-in connection to one Kubernetes API server."""
 
 import asyncio
+import time
 from base64 import b64encode
 from collections import Counter, defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,11 +16,13 @@ from doctor.evidence.descriptions import Identity
 from doctor.evidence.failure import Failure, FailureKind, Unavailable, unavailable
 from doctor.evidence.questions import Route
 from doctor.evidence.target import Address, DefectKind
-from doctor.live.exec_plugin import run_plugin
+from doctor.live.denials import Denials, Right
+from doctor.live.exec_plugin import credential
 from doctor.live.http import MAX_CONNECTIONS, Headers, Http, Response
 from doctor.live.login import Login
 from doctor.live.proxies import choose_proxy
 from doctor.live.tls_context import client_context
+from doctor.text import count
 
 _KIND_BY_STATUS = {401: FailureKind.UNAUTHORIZED, 403: FailureKind.FORBIDDEN, 404: FailureKind.NOT_SERVED}
 _RETRIES = 2
@@ -27,9 +32,12 @@ _RETRIES = 2
 class _Lane:
     """The requests on one route. A dead route fails at once, and holds up no other."""
 
-    slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_CONNECTIONS))
+    slots: asyncio.Semaphore
     has_answered: bool = False
     dead: Failure | None = None
+    denials: Denials = field(default_factory=Denials)
+    quiet_until: float = 0
+    """A Retry-After holds back the whole route, and not only the request that met it."""
 
 
 @dataclass
@@ -37,6 +45,13 @@ class Traffic:
     requests: list[tuple[str, str, str]] = field(default_factory=list)
     """Target, method and path of each request."""
     received: Counter[str] = field(default_factory=Counter)
+    """By target, the bytes of its answers' bodies, unpacked."""
+    transferred: int = 0
+    """The same as they were sent."""
+
+    def __str__(self) -> str:
+        size = f"{self.transferred / 1e6:,.2f} MB received, {self.received.total() / 1e6:,.2f} MB unpacked"
+        return f"{count(len(self.requests), 'API request')}, {size}"
 
 
 class Api:
@@ -46,7 +61,9 @@ class Api:
         self.login = login
         self._describe, self._traffic = describe, traffic
         self._probe_timeout, self._plugin_timeout = probe_timeout, plugin_timeout
-        self._lanes: dict[Route, _Lane] = defaultdict(_Lane)
+        connections = 1 if login.is_one_of_many else MAX_CONNECTIONS
+        self._lanes: dict[Route, _Lane] = defaultdict(lambda: _Lane(asyncio.Semaphore(connections)))
+        self._open_requests = 0
         self._identity: asyncio.Task[Identity] | None = None
         self._http: Http | None = None
 
@@ -64,16 +81,27 @@ class Api:
         return self._http
 
     async def request(
-        self, route: Route, path: str, *, method: str = "GET", headers: Headers = (), json: object = None
+        self,
+        route: Route,
+        path: str,
+        *,
+        method: str = "GET",
+        headers: Headers = (),
+        json: object = None,
+        needs: Right | None = None,
     ) -> Response:
-        http, lane, cluster = await self.connection(), self._lanes[route], self.login.target.cluster
+        lane, cluster = self._lanes[route], self.login.target.cluster
         if route.as_user:
             acting = [("Impersonate-User", route.as_user), *(("Impersonate-Group", g) for g in route.as_groups)]
             headers = [*headers, *acting]
-        async with lane.slots:
-            for retries_left in range(_RETRIES, -1, -1):
+        async with self._in_use() as http, lane.slots:
+            for _ in range(1 + _RETRIES):
+                while (pause := lane.quiet_until - time.monotonic()) > 0:
+                    await asyncio.sleep(pause)
                 if lane.dead:
                     raise Unavailable(lane.dead)
+                if needs and (refused := lane.denials.recall(needs)):
+                    return refused
                 self._traffic.requests.append((cluster, method, route.prefix + path))
                 try:
                     response = await http.request(method, route.prefix + path, headers=headers, json=json)
@@ -85,12 +113,13 @@ class Api:
                     raise
                 lane.has_answered = True
                 self._traffic.received[cluster] += len(response.body)
-                pause = response.headers.get("retry-after", "")
-                if not (response.status == 429 and retries_left and pause.isdecimal()):
+                self._traffic.transferred += response.transferred
+                if needs:
+                    lane.denials.note(needs, response)
+                wait = _retry_after(response)
+                if wait is None or wait > self._probe_timeout:
                     break
-                if float(pause) > self._probe_timeout:
-                    break
-                await asyncio.sleep(float(pause))
+                lane.quiet_until = max(lane.quiet_until, time.monotonic() + wait)
         return response
 
     async def close(self) -> None:
@@ -100,6 +129,18 @@ class Api:
         if self._http:
             await self._http.close()
 
+    @asynccontextmanager
+    async def _in_use(self) -> AsyncIterator[Http]:
+        http = await self.connection()
+        self._open_requests += 1
+        try:
+            yield http
+        finally:
+            self._open_requests -= 1
+            if self.login.is_one_of_many and not self._open_requests:
+                self._http = None
+                await http.close()
+
     async def _log_in(self) -> Identity:
         login = self.login
         for defect in login.target.defects:
@@ -107,7 +148,7 @@ class Api:
                 raise unavailable(FailureKind.KUBECONFIG, f"{defect.file}: {defect.field} {defect.detail}")
         if not login.plugin:
             return login.target.identity
-        issued = await run_plugin(login.plugin, login, self._plugin_timeout)
+        issued = await credential(login, self._plugin_timeout)
         login.token = issued.token
         login.certificate, login.key = issued.client_certificate_data.encode(), issued.client_key_data.encode()
         return self._describe.identity(login.certificate, login.key, login.token)
@@ -126,6 +167,8 @@ class Api:
         context = client_context(
             login.authority, login.certificate, login.key, server_name=target.tls_server_name, insecure=target.insecure
         )
+        if login.unix_socket:
+            return Http(login.server, context, self._probe_timeout, headers=headers, unix_socket=login.unix_socket)
         address = Address.parse(login.server)
         proxy = (
             choose_proxy(login.proxy_url, address, scheme)[0]
@@ -133,6 +176,12 @@ class Api:
             else login.proxy_url
         )
         return Http(login.server, context, self._probe_timeout, headers=headers, proxy=proxy)
+
+
+def _retry_after(response: Response) -> float | None:
+    """The seconds to wait, for the statuses that client-go retries."""
+    seconds = response.headers.get("retry-after", "")
+    return float(seconds) if (response.status == 429 or response.status >= 500) and seconds.isdecimal() else None
 
 
 def refusal(response: Response, what: object) -> Unavailable:

@@ -6,7 +6,7 @@ from doctor.evidence.kubeconfig_format import (
 )
 from doctor.evidence.scrub import REDACTED, Scrubber
 from doctor.evidence.target import Target
-from doctor.live.login import Login, read_small_file, with_scheme
+from doctor.live.login import Login, read_small_file, runs_in_a_pod, with_scheme
 from doctor.live.proxies import describe_proxy, without_login
 from doctor.model.errors import BadInput
 
@@ -27,7 +27,8 @@ def url_login(cluster: str, url: str, ca_file: str | None, scrub: Scrubber, desc
         raise BadInput(f"{ca_file}: holds no PEM certificate (-----BEGIN CERTIFICATE-----, in ASCII or UTF-8)")
     path, _, query = server.partition("?")
     named = scrub(path) + (f"?{REDACTED}" if query else "")
-    login = Login(Target(cluster=cluster, server=named, is_api=False, authorities=authorities), server, authority)
+    target = Target(cluster=cluster, server=named, is_api=False, authorities=authorities, is_from_a_pod=runs_in_a_pod())
+    login = Login(target, server, authority)
     if not describe_proxy(login, scrub):
         raise BadInput(f"{login.target.proxy_source}: not an http, https or socks5 URL")
     return login

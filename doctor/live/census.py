@@ -1,5 +1,7 @@
 """Reads the names in one page of a list. Nothing else of an object is decoded or kept."""
 
+from functools import lru_cache
+from sys import intern
 from urllib.parse import urlencode
 
 import msgspec
@@ -30,6 +32,11 @@ class _Page(msgspec.Struct):
     metadata: _Metadata = msgspec.field(default_factory=_Metadata)
 
 
+@lru_cache(maxsize=1 << 14)
+def _shared(moment: Time | None) -> Time | None:
+    return moment
+
+
 async def take_census(api: Api, question: Census, scrub: Scrubber) -> Names:
     path = f"{collection_path(question.resource, question.namespace)}?{urlencode({'limit': PAGE_SIZE})}"
     response = await api.request(question.route, path, headers=ACCEPT_METADATA)
@@ -42,7 +49,9 @@ async def take_census(api: Api, question: Census, scrub: Scrubber) -> Names:
 
     def counted(item: _Metadata) -> Counted:
         origins = ((item.annotations or {}).get(name) for name in question.origin_annotations)
-        return Counted(item.name, item.namespace, item.creation_timestamp, scrub(next(filter(None, origins), "")))
+        origin = scrub(next(filter(None, origins), ""))
+        # Members hold objects of the same names, made in the same second.
+        return Counted(intern(item.name), intern(item.namespace), _shared(item.creation_timestamp), origin)
 
     more = (page.metadata.remaining_item_count or 1) if page.metadata.continue_token else 0
     return Names(tuple(counted(item.metadata) for item in page.items or ()), more)

@@ -1,29 +1,26 @@
-"""Runs a kubeconfig's credential plugin: no terminal, its own process group, a deadline."""
+"""Runs a kubeconfig's credential plugin under a deadline: on the user's terminal, or else in its own process group."""
 
 import asyncio
 import os
 import re
 import signal
+import sys
+import termios
 from base64 import b64encode
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Annotated
 
 import msgspec
 
-from doctor.evidence.failure import FailureKind, unavailable
+from doctor.evidence.failure import FailureKind, Unavailable, unavailable
 from doctor.evidence.kubeconfig_format import ExecEntry
 from doctor.evidence.scrub import REDACTED
-from doctor.live.login import Login
+from doctor.live.login import Issued, Login
 
 _MAX_OUTPUT = 1 << 20
 _STDOUT, _STDERR = 1, 2
 _LONG_WORD = re.compile(r"[\w+/-]{8,}")
-
-
-class Issued(msgspec.Struct, rename="camel"):
-    token: str = ""
-    client_certificate_data: str = ""
-    client_key_data: str = ""
 
 
 class _ExecCredential(msgspec.Struct, rename="camel"):
@@ -31,8 +28,9 @@ class _ExecCredential(msgspec.Struct, rename="camel"):
     status: Issued
 
 
-def _environment(plugin: ExecEntry, login: Login) -> dict[str, str]:
-    spec: dict[str, object] = {"interactive": False}
+def _environment(plugin: ExecEntry, login: Login, is_interactive: bool = False) -> dict[str, str]:
+    """What is added to ours."""
+    spec: dict[str, object] = {"interactive": is_interactive}
     if plugin.provide_cluster_info:
         cluster = {
             "server": login.server,
@@ -44,18 +42,39 @@ def _environment(plugin: ExecEntry, login: Login) -> dict[str, str]:
         }
         spec["cluster"] = {key: value for key, value in cluster.items() if value}
     info = msgspec.json.encode({"kind": "ExecCredential", "apiVersion": plugin.api_version, "spec": spec}).decode()
-    return {**os.environ, **{variable.name: variable.value for variable in plugin.env}, "KUBERNETES_EXEC_INFO": info}
+    return {variable.name: variable.value for variable in plugin.env} | {"KUBERNETES_EXEC_INFO": info}
+
+
+def invocation(login: Login) -> bytes:
+    """All that the plugin is told, and so all that its answer can depend on."""
+    assert login.plugin
+    return msgspec.json.encode([login.plugin.command, login.plugin.args, _environment(login.plugin, login)])
+
+
+@contextmanager
+def _terminal_restored() -> Iterator[None]:
+    """A plugin that is ended while it reads a password leaves the echo off."""
+    settings = termios.tcgetattr(0)
+    try:
+        yield
+    finally:
+        with suppress(termios.error):
+            termios.tcsetattr(0, termios.TCSANOW, settings)
 
 
 class _Watcher(asyncio.SubprocessProtocol):
     """Like kubectl it waits for the exit and for stdout, but not for stderr, which a browser may have inherited."""
 
-    def __init__(self) -> None:
+    def __init__(self, shows_errors: bool) -> None:
+        self._shows_errors = shows_errors
         self.printed = {_STDOUT: bytearray(), _STDERR: bytearray()}
         self.exited, self.output_closed, self.errors_closed = asyncio.Event(), asyncio.Event(), asyncio.Event()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         self.printed[fd] += data[: _MAX_OUTPUT - len(self.printed[fd])]
+        if fd == _STDERR and self._shows_errors:
+            sys.stderr.buffer.write(data)
+            sys.stderr.flush()
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         (self.output_closed if fd == _STDOUT else self.errors_closed).set()
@@ -70,20 +89,35 @@ class _Watcher(asyncio.SubprocessProtocol):
         return " ".join(_LONG_WORD.sub(lambda word: REDACTED if word[0] in issued else word[0], errors).split())
 
 
-async def run_plugin(plugin: ExecEntry, login: Login, timeout: float) -> Issued:
+async def credential(login: Login, timeout: float) -> Issued:
+    if isinstance(login.issued, Unavailable):
+        raise login.issued
+    return login.issued or await run_plugin(login, timeout)
+
+
+async def run_plugin(login: Login, timeout: float, has_terminal: bool = False) -> Issued:
     """Raises Unavailable. Its message quotes the plugin's stderr and never its stdout, which may hold a token."""
-    if plugin.interactive_mode == "Always":
+    assert login.plugin
+    plugin = login.plugin
+    if plugin.interactive_mode == "Always" and not has_terminal:
         raise unavailable(FailureKind.PLUGIN, f"{plugin.command} needs a terminal (interactiveMode: Always)")
+    with _terminal_restored() if has_terminal else nullcontext():
+        return _parse(plugin, await _output(plugin, login, timeout, has_terminal))
+
+
+async def _output(plugin: ExecEntry, login: Login, timeout: float, has_terminal: bool) -> bytes:
+    is_interactive = has_terminal and plugin.interactive_mode != "Never"
     try:
         process, watcher = await asyncio.get_running_loop().subprocess_exec(
-            _Watcher,
+            lambda: _Watcher(has_terminal),
             plugin.command,
             *plugin.args,
-            env=_environment(plugin, login),
-            stdin=asyncio.subprocess.DEVNULL,
+            env=os.environ | _environment(plugin, login, is_interactive),
+            stdin=None if is_interactive else asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
-            start_new_session=True,
+            # Only the terminal's foreground group may read from it.
+            start_new_session=not has_terminal,
         )
     except (OSError, ValueError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
@@ -100,7 +134,7 @@ async def run_plugin(plugin: ExecEntry, login: Login, timeout: float) -> Issued:
     finally:
         if problem:
             with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.get_pid(), signal.SIGKILL)
+                (os.kill if has_terminal else os.killpg)(process.get_pid(), signal.SIGKILL)
             await watcher.exited.wait()
             # Its last words may still be in the pipe.
             with suppress(TimeoutError):
@@ -108,17 +142,17 @@ async def run_plugin(plugin: ExecEntry, login: Login, timeout: float) -> Issued:
         process.close()
     if problem:
         raise unavailable(FailureKind.PLUGIN, f"{plugin.command} {problem}: {watcher.complaint()}".removesuffix(": "))
-    return _parse(plugin, bytes(watcher.printed[_STDOUT]))
+    return bytes(watcher.printed[_STDOUT])
 
 
 def _parse(plugin: ExecEntry, output: bytes) -> Issued:
     try:
-        credential = msgspec.json.decode(output, type=_ExecCredential)
+        printed = msgspec.json.decode(output, type=_ExecCredential)
     except (ValueError, RecursionError):
         raise unavailable(FailureKind.PLUGIN, f"{plugin.command} did not print an ExecCredential") from None
-    issued = credential.status
-    if credential.api_version != plugin.api_version:
-        problem = f"answered as {credential.api_version}, but the kubeconfig asks for {plugin.api_version}"
+    issued = printed.status
+    if printed.api_version != plugin.api_version:
+        problem = f"answered as {printed.api_version}, but the kubeconfig asks for {plugin.api_version}"
     elif not (issued.token or (issued.client_certificate_data and issued.client_key_data)):
         problem = "returned neither a token nor a certificate with its key"
     elif not (issued.token.isascii() and issued.token.isprintable()):

@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from datetime import UTC
 from email.utils import parsedate_to_datetime
+from functools import partial
 from typing import Any, Protocol
 
 import httpx
@@ -32,6 +33,8 @@ class Response:
     headers: Mapping[str, str]
     body: bytes
     clock_offset: float | None
+    transferred: int = 0
+    """The size of the body before it was unpacked."""
 
 
 class Stream(Protocol):
@@ -79,19 +82,16 @@ class Http:
     ) -> None:
         self._server, self._timeout = server, timeout
         self._peer = f"{Address.parse(server)}" + (f" through proxy {Address.parse(proxy)}" if proxy else "")
-        transport = httpx.AsyncHTTPTransport(
+        self._new_transport = partial(
+            httpx.AsyncHTTPTransport,
             verify=context,
             proxy=_proxy(proxy) if proxy else None,
             uds=unix_socket,
             trust_env=False,
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=None),
         )
-        self._client = httpx.AsyncClient(
-            transport=transport,
-            trust_env=False,
-            timeout=None,
-            headers=httpx.Headers([("User-Agent", USER_AGENT), ("Accept-Encoding", "gzip"), *headers], "utf-8"),
-        )
+        self._headers = httpx.Headers([("User-Agent", USER_AGENT), ("Accept-Encoding", "gzip"), *headers], "utf-8")
+        self._clients: list[httpx.AsyncClient] = []
+        self._idle: list[httpx.AsyncClient] = []
 
     async def request(self, method: str, path: str, *, headers: Headers = (), json: object = None) -> Response:
         """Any status is a Response. Raises Unavailable when there is none."""
@@ -99,7 +99,8 @@ class Http:
         with self._classified() as trace:
             async with asyncio.timeout(self._timeout), self._open(method, path, headers, json, trace) as answer:
                 offset = clock_offset(answer.headers.get("date", ""), sent)
-                return Response(answer.status_code, answer.headers, await self._body(answer), offset)
+                body = await self._body(answer)
+                return Response(answer.status_code, answer.headers, body, offset, answer.num_bytes_downloaded)
 
     @asynccontextmanager
     async def upgrade(self, path: str, headers: Headers) -> AsyncIterator[Stream | Response]:
@@ -116,16 +117,32 @@ class Http:
                 yield answer.extensions["network_stream"]
 
     async def close(self) -> None:
-        await self._client.aclose()
+        for client in self._clients:
+            await client.aclose()
 
-    def _open(self, method: str, path: str, headers: Headers, json: object, trace: Any) -> Any:
-        return self._client.stream(
-            method,
-            self._server + path,
-            headers=httpx.Headers(list(headers), "utf-8"),
-            json=json,
-            extensions={"trace": trace},
-        )
+    @asynccontextmanager
+    async def _open(
+        self, method: str, path: str, headers: Headers, json: object, trace: Any
+    ) -> AsyncIterator[httpx.Response]:
+        """A client for each connection: httpcore's own pool polls all its sockets, twice, for every request."""
+        if not self._idle:
+            client = httpx.AsyncClient(
+                transport=self._new_transport(), trust_env=False, timeout=None, headers=self._headers
+            )
+            self._clients.append(client)
+        else:
+            client = self._idle.pop()
+        try:
+            async with client.stream(
+                method,
+                self._server + path,
+                headers=httpx.Headers(list(headers), "utf-8"),
+                json=json,
+                extensions={"trace": trace},
+            ) as answer:
+                yield answer
+        finally:
+            self._idle.append(client)
 
     @contextmanager
     def _classified(self) -> Iterator[Any]:

@@ -18,7 +18,7 @@ from doctor.evidence.kubeconfig_format import (
 from doctor.evidence.scrub import Scrubber
 from doctor.evidence.target import Defect, DefectKind, KubeContext, Target
 from doctor.live.kubeconfig_files import Defined, Merged, find_kubeconfig
-from doctor.live.login import Login, is_host, read_small_file, with_scheme
+from doctor.live.login import Login, is_host, read_small_file, runs_in_a_pod, with_scheme
 from doctor.live.proxies import describe_proxy, without_login
 from doctor.model.errors import nearest
 from doctor.text import listing
@@ -62,7 +62,7 @@ class _Resolver:
                 self._apply_cluster(login, cluster, f"clusters[{entry.cluster}]")
             if entry.user and (user := self._entry("user", merged.users, entry.user, context.file, f"{place}.user")):
                 self._apply_user(login, user, f"users[{entry.user}]")
-        login.target = replace(login.target, defects=tuple(self._defects))
+        login.target = replace(login.target, defects=tuple(self._defects), is_from_a_pod=runs_in_a_pod())
         return login
 
     def _entry(self, kind: str, known: dict[str, Defined[T]], name: str, file: str, place: str) -> Defined[T] | None:

@@ -2,8 +2,9 @@
 
 import asyncio
 import string
+import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -14,7 +15,9 @@ from msgspec.structs import replace
 from doctor.evidence.failure import FailureKind, Unavailable, unavailable
 from doctor.evidence.questions import GetObject, ListObjects, Objects, PodLog, Resource
 from doctor.evidence.redact import Redactor
+from doctor.evidence.shelf import Identifying, Name, Shelf, name_of, select
 from doctor.live.api import Api, refusal
+from doctor.live.denials import Right
 
 PAGE_SIZE = 500
 # A CRD's schema can weigh a megabyte.
@@ -24,7 +27,7 @@ MAX_OBJECTS = 500_000
 MAX_OBJECT_BYTES = 8 << 20
 LOG_LINES = 300
 LOG_LINE_LENGTH = 4000
-_LONGEST_BUSY_SECONDS = 0.2
+_LONGEST_BUSY_SECONDS = 0.003
 
 _JSON = [("Accept", "application/json")]
 ACCEPT_METADATA = [("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json")]
@@ -39,14 +42,7 @@ class _Page(msgspec.Struct):
     metadata: _PageMetadata | None = None
 
 
-class _Name(msgspec.Struct):
-    name: str
-    namespace: str | None = None
-    labels: dict[str, str] | None = None
-
-
-class _Named(msgspec.Struct):
-    metadata: _Name
+_decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 def _segment(name: str) -> str:
@@ -67,27 +63,36 @@ def collection_path(resource: Resource, namespace: str | None) -> str:
 
 
 def redacted_object(raw: bytes | Raw, resource: Resource, redact: Redactor, metadata_only: bool = False) -> Raw:
+    return _named_and_redacted(raw, resource, redact, metadata_only)[1]
+
+
+def _named_and_redacted(
+    raw: bytes | Raw, resource: Resource, redact: Redactor, metadata_only: bool
+) -> tuple[Name, Raw]:
     if len(raw) > MAX_OBJECT_BYTES:
         limit = f"the limit of {MAX_OBJECT_BYTES >> 20} MiB"
         raise unavailable(FailureKind.TOO_LARGE, f"{resource}: an object exceeds {limit}")
     try:
-        decoded = msgspec.json.decode(raw, type=dict[str, Any])
-        msgspec.convert(decoded["metadata"], _Name)
+        decoded = _decode_object(raw)
+        metadata = msgspec.convert(decoded["metadata"], Identifying)
         kept = {"metadata": decoded["metadata"]} if metadata_only else decoded
-        typed = kept | {"apiVersion": resource.api_version, "kind": resource.kind}
-        return Raw(msgspec.json.encode(redact(resource, typed)))
+        kept["apiVersion"], kept["kind"] = resource.api_version, resource.kind
+        # A workload's Works all have one name.
+        name = sys.intern(metadata.namespace or ""), sys.intern(metadata.name)
+        return name, Raw(msgspec.json.encode(redact(resource, kept)))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise unavailable(FailureKind.GARBLED, f"{resource}: the answer is not a Kubernetes object") from None
 
 
 async def get_object(api: Api, question: GetObject, redact: Redactor) -> Objects:
     resource = question.resource
-    path = f"{collection_path(resource, question.namespace)}/{_segment(question.name)}"
-    response = await api.request(question.route, path, headers=_JSON)
+    collection = collection_path(resource, question.namespace)
+    path = f"{collection}/{_segment(question.name)}"
+    response = await api.request(question.route, path, headers=_JSON, needs=Right("get", collection))
     if response.status == 200:
         item = redacted_object(response.body, resource, redact)
         # It would be filed under its own name, and the one that was asked for would read as missing.
-        if msgspec.json.decode(item, type=_Named).metadata.name != question.name:
+        if name_of(item) != (question.namespace or "", question.name):
             raise unavailable(FailureKind.GARBLED, f"get {resource} {question.name}: the answer is another object")
         return Objects([item])
     error = refusal(response, f"get {resource} {question.name}")
@@ -104,48 +109,76 @@ async def list_objects(api: Api, question: ListObjects, redact: Redactor, known_
         if question.namespace or "at the cluster scope" not in error.failure.detail:
             raise
         lists = (_all_pages(api, replace(question, namespace=name), redact) for name in known_namespaces)
-        readable = [items for items in await asyncio.gather(*lists, return_exceptions=True) if isinstance(items, list)]
+        outcomes = await asyncio.gather(*lists, return_exceptions=True)
+        readable = [items for items in outcomes if not isinstance(items, BaseException)]
         if not readable:
             raise
         gap = replace(error.failure, cluster=question.route.cluster)
         return Objects([item for items in readable for item in items], gap)
 
 
-async def _all_pages(api: Api, question: ListObjects, redact: Redactor) -> list[Raw]:
-    resource = question.resource
-    query = {"limit": str(CRD_PAGE_SIZE if resource.plural == "customresourcedefinitions" else PAGE_SIZE)}
-    if question.labels:
-        query["labelSelector"] = ",".join(f"{key}={value}" for key, value in question.labels)
-    if question.fields:
-        query["fieldSelector"] = ",".join(f"{key}={_escaped(value)}" for key, value in question.fields)
-    items: list[Raw] = []
-    may_restart, tokens = True, set[str]()
-    while len(items) <= MAX_OBJECTS:
-        path = f"{collection_path(resource, question.namespace)}?{urlencode(query)}"
-        response = await api.request(question.route, path, headers=ACCEPT_METADATA if question.metadata_only else _JSON)
-        if response.status == 410 and may_restart and query.pop("continue", ""):
-            items, may_restart, tokens = [], False, set()
-            continue
-        if response.status != 200:
-            raise refusal(response, f"list {resource}")
-        try:
-            page = msgspec.json.decode(response.body, type=_Page)
-        except (ValueError, RecursionError):
-            raise unavailable(FailureKind.GARBLED, f"list {resource}: the answer is not a Kubernetes list") from None
-        busy_since = time.monotonic()
-        for item in page.items or ():
-            items.append(redacted_object(item, resource, redact, question.metadata_only))
-            # A heavy page must not keep the deadline, Ctrl-C and other answers waiting.
-            if time.monotonic() - busy_since > _LONGEST_BUSY_SECONDS:
-                await asyncio.sleep(0)
-                busy_since = time.monotonic()
-        if not (token := page.metadata and page.metadata.continue_token):
-            return items
-        if token in tokens:
-            raise unavailable(FailureKind.GARBLED, f"list {resource}: the server repeats one page")
-        tokens.add(token)
-        query["continue"] = token
+async def _all_pages(api: Api, question: ListObjects, redact: Redactor) -> Sequence[Raw]:
+    """The next page is on its way while one is redacted. A list whose continue token expires starts again, once."""
+    resource, shelf, tokens = question.resource, Shelf(), set[str]()
+    count, may_restart = 0, True
+    coming = asyncio.create_task(_page(api, question))
+    try:
+        while count <= MAX_OBJECTS:
+            try:
+                page = await coming
+            except Unavailable as error:
+                if not (error.failure.status == 410 and tokens and may_restart):
+                    raise
+                shelf, tokens, count, may_restart = Shelf(), set(), 0, False
+                page = await _page(api, question)
+            if token := page.metadata and page.metadata.continue_token:
+                if token in tokens:
+                    raise unavailable(FailureKind.GARBLED, f"list {resource}: the server repeats one page")
+                tokens.add(token)
+                coming = asyncio.create_task(_page(api, question, token))
+            count += len(page.items or ())
+            await _shelve(page.items or [], question, redact, shelf)
+            if not token:
+                return select(shelf, list(shelf))
+    finally:
+        if not coming.cancel() and not coming.cancelled():
+            coming.exception()
     raise unavailable(FailureKind.TOO_LARGE, f"list {resource}: more than the limit of {MAX_OBJECTS} objects")
+
+
+async def _page(api: Api, question: ListObjects, token: str = "") -> _Page:
+    resource = question.resource
+    query = {
+        "limit": CRD_PAGE_SIZE if resource.plural == "customresourcedefinitions" else PAGE_SIZE,
+        "labelSelector": ",".join(f"{key}={value}" for key, value in question.labels),
+        "fieldSelector": ",".join(f"{key}={_escaped(value)}" for key, value in question.fields),
+        "continue": token,
+    }
+    collection = collection_path(resource, question.namespace)
+    response = await api.request(
+        question.route,
+        f"{collection}?{urlencode({key: value for key, value in query.items() if value})}",
+        headers=ACCEPT_METADATA if question.metadata_only else _JSON,
+        needs=Right("list", collection, dict(question.fields).get("metadata.name", "")),
+    )
+    if response.status != 200:
+        raise refusal(response, f"list {resource}")
+    try:
+        return msgspec.json.decode(response.body, type=_Page)
+    except (ValueError, RecursionError):
+        raise unavailable(FailureKind.GARBLED, f"list {resource}: the answer is not a Kubernetes list") from None
+
+
+async def _shelve(items: list[Raw], question: ListObjects, redact: Redactor, shelf: Shelf) -> None:
+    busy_since = time.monotonic()
+    for item in items:
+        name, redacted = _named_and_redacted(item, question.resource, redact, question.metadata_only)
+        if name not in shelf:
+            shelf[name] = redacted
+        # A request needs a dozen turns of the loop, and a heavy page must not make it time out.
+        if time.monotonic() - busy_since > _LONGEST_BUSY_SECONDS:
+            await asyncio.sleep(0)
+            busy_since = time.monotonic()
 
 
 async def read_log(api: Api, question: PodLog) -> str:

@@ -6,32 +6,37 @@ from contextlib import asynccontextmanager
 
 SLOTS = 24
 PATIENCE = 0.25
+MOST_HANGING = 200
 
 
 class Pace:
-    """A limit on requests in flight. When all of them hang they give up their slots, so the dead starve nobody.
+    """A limit on requests in flight. One that hangs gives up its slot, so the dead starve nobody.
 
-    Requests that are only slow, because Karmada or this machine is busy, keep theirs: more would make them time out.
+    It hangs when nothing is answered, or when many later requests were. Requests that are only slow, because Karmada
+    or this machine is busy, keep their slots: more would make them time out.
     """
 
-    def __init__(self, slots: int = SLOTS, patience: float = PATIENCE) -> None:
+    def __init__(self, slots: int = SLOTS, patience: float = PATIENCE, most_hanging: int = MOST_HANGING) -> None:
         self._slots, self._patience = asyncio.Semaphore(slots), patience
-        self._last_answer = 0.0
+        self._overtaken_after, self._may_hang = 2 * slots, most_hanging
+        self._last_answer, self._answers = 0.0, 0
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
         await self._slots.acquire()
-        loop, is_held = asyncio.get_running_loop(), True
+        loop, is_held, answers_before = asyncio.get_running_loop(), True, self._answers
         timer: asyncio.TimerHandle
 
         def review() -> None:
             nonlocal is_held, timer
             is_busy_here = loop.time() - timer.when() > self._patience / 5
-            if is_busy_here or loop.time() - self._last_answer < self._patience:
-                timer = loop.call_later(self._patience, review)
-            else:
+            is_silent = not is_busy_here and loop.time() - self._last_answer >= self._patience
+            if self._may_hang and (is_silent or self._answers - answers_before > self._overtaken_after):
                 is_held = False
+                self._may_hang -= 1
                 self._slots.release()
+            else:
+                timer = loop.call_later(self._patience, review)
 
         timer = loop.call_later(self._patience, review)
         try:
@@ -40,4 +45,7 @@ class Pace:
             timer.cancel()
             if is_held:
                 self._last_answer = loop.time()
+                self._answers += 1
                 self._slots.release()
+            else:
+                self._may_hang += 1

@@ -24,6 +24,7 @@ class Forward:
     socket_path: str
     failure: Unavailable | None = None
     """Why the forward broke, which says more than the reset that its client sees."""
+    has_opened: bool = False
 
 
 @asynccontextmanager
@@ -44,6 +45,7 @@ async def port_forward(api: Api, namespace: str, pod: str, port: int) -> AsyncIt
             async with http.upgrade(path, headers) as stream:
                 if isinstance(stream, Response):
                     raise refusal(stream, f"port-forward to {pod}")
+                forward.has_opened = True
                 await _relay(stream, reader, writer, pod)
         except Unavailable as error:
             forward.failure = error
@@ -55,7 +57,10 @@ async def port_forward(api: Api, namespace: str, pod: str, port: int) -> AsyncIt
 
     with tempfile.TemporaryDirectory() as folder:
         forward = Forward(f"{folder}/forward")
-        server = await asyncio.start_unix_server(accept, forward.socket_path)
+        try:
+            server = await asyncio.start_unix_server(accept, forward.socket_path)
+        except OSError as error:
+            raise unavailable(FailureKind.FORWARD, f"no socket can be made in {folder} (see TMPDIR): {error}") from None
         try:
             yield forward
         finally:

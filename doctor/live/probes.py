@@ -114,10 +114,11 @@ async def handshake(streams: Streams, address: Address, name: str, describe: Des
         with suppress(UnicodeError, SSL.Error):
             tls.set_tlsext_host_name(name.removesuffix(".").encode("idna"))
     exchange, error, head, sent = _Exchange(tls, streams), "", b"", time.time()
-    kind, has_stalled = FailureKind.TLS, False
+    kind, has_stalled, is_complete = FailureKind.TLS, False, False
     try:
         async with asyncio.timeout(timeout):
             await exchange.complete(tls.do_handshake)
+            is_complete = True
             # TLS 1.3 demands a client certificate only now; and the Date header needs no trust in the certificate.
             tls.sendall(f"GET /version HTTP/1.1\r\nHost: {address}\r\nUser-Agent: {USER_AGENT}\r\n\r\n".encode())
             head = await exchange.complete(lambda: tls.recv(4096))
@@ -130,7 +131,8 @@ async def handshake(streams: Streams, address: Address, name: str, describe: Des
         reasons = ", ".join(reason for *_, reason in failure.args[0]) if isinstance(failure.args[0], list) else failure
         error = "it speaks plain HTTP, not TLS" if exchange.received.startswith(b"HTTP/") else f"TLS failed: {reasons}"
     # The alert itself may be a bare `handshake failure`, or be lost in the reset that follows it.
-    if error and not has_stalled and any(b"read server certificate request" in state for state in states):
+    was_asked = any(b"read server certificate request" in state for state in states)
+    if error and not has_stalled and was_asked:
         error = f"it asked for a client certificate, and without one {error}"
     try:
         chain = tuple(map(describe.certificate, tls.get_peer_cert_chain(as_cryptography=True) or ()))
@@ -143,5 +145,6 @@ async def handshake(streams: Streams, address: Address, name: str, describe: Des
         chain=chain,
         protocol=tls.get_protocol_version_name(),
         error=error,
+        asks_for_certificate=was_asked or (False if is_complete else None),
         clock_offset=clock_offset(date[1].decode(), sent) if date else None,
     )

@@ -13,14 +13,14 @@ from msgspec.structs import replace
 from doctor.evidence import questions
 from doctor.evidence.describe import Describer, decode_base64
 from doctor.evidence.descriptions import Identity
-from doctor.evidence.failure import FailureKind, Unavailable, unavailable
+from doctor.evidence.failure import Failure, FailureKind, Unavailable, unavailable
 from doctor.evidence.files import FileQuestion
 from doctor.evidence.logins import CanI, Discover, Discovered, Permission, TokenLacks, User, WhoAmI
 from doctor.evidence.questions import Question, Route, SecretKey
 from doctor.evidence.recording import Recording
 from doctor.evidence.redact import Redactor
 from doctor.evidence.scrub import Scrubber
-from doctor.evidence.target import Address, Options
+from doctor.evidence.target import Address, Options, Target, Via
 from doctor.live import joining, names, objects, probes, reviews
 from doctor.live.api import Api, Traffic, refusal
 from doctor.live.census import take_census
@@ -31,9 +31,12 @@ from doctor.live.guard import vetted
 from doctor.live.http import Http
 from doctor.live.login import Login
 from doctor.live.pace import Pace
+from doctor.live.port_forward import port_forward
 from doctor.live.proxies import choose_proxy
 from doctor.live.stored_login import StoredLogins
 from doctor.live.tls_context import client_context
+from doctor.live.via_host import ForwardedApi, forwarded_login, unreached_login
+from doctor.model.subject import HOST, MAIN
 from doctor.text import shorten
 
 T = TypeVar("T")
@@ -82,6 +85,18 @@ class LiveSource:
         except Unavailable as error:
             raise Unavailable(replace(error.failure, detail=shorten(self._scrub(error.failure.detail), 1000))) from None
         return answer
+
+    async def log_in_via_host(self, via: Via) -> Target:
+        [kubeconfig] = await self._stored(SecretKey(HOST, via.namespace, via.secret, via.key))
+        return self._forward(forwarded_login(via, kubeconfig, self._describe))
+
+    def give_up_via_host(self, via: Via, failure: Failure) -> Target:
+        return self._forward(unreached_login(via, replace(failure, detail=self._scrub(failure.detail))))
+
+    def _forward(self, login: Login) -> Target:
+        used = self.stored_credentials_used.append
+        self._apis[MAIN] = ForwardedApi(login, self._apis[HOST], self._describe, self.traffic, self._timeout, used)
+        return login.target
 
     def scrub_logs_again(self, recording: Recording) -> None:
         """A log may have been read before the Secret whose value it shows."""
@@ -174,7 +189,8 @@ class LiveSource:
     @_answer.register
     async def _connect(self, question: questions.Connect) -> str:
         async with await self._dial(question.address, question.like) as (_, writer):
-            return str(Address(*(writer.get_extra_info("peername") or ("", 0))[:2]))
+            peer = writer.get_extra_info("peername")
+            return str(Address(*peer[:2]) if isinstance(peer, tuple) else question.address)
 
     @_answer.register
     async def _handshake(self, question: questions.Handshake) -> questions.Served:
@@ -189,8 +205,6 @@ class LiveSource:
 
     @_answer.register
     async def _etcd_status(self, question: questions.EtcdStatus) -> questions.EtcdState:
-        from doctor.live.port_forward import port_forward
-
         if not (address := Address.parse(question.url)):
             raise unavailable(FailureKind.GARBLED, f"{question.url} is not a URL")
         scheme = "http" if question.url.startswith("http://") else "https"
@@ -253,7 +267,9 @@ class LiveSource:
     async def _dial(
         self, address: Address, like: str, use_proxy: bool = True
     ) -> AbstractAsyncContextManager[probes.Streams]:
-        login = self._api(like).login
+        if isinstance(api := self._api(like), ForwardedApi):
+            return api.streams() if address == api.login.target.address else await self._dial(address, HOST, use_proxy)
+        login = api.login
         scheme = login.server.partition(":")[0]
         proxy = choose_proxy(login.proxy_url, address, scheme)[0] if use_proxy else ""
         is_given = address in self._given or address.host == self._external_host

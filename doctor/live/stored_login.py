@@ -92,8 +92,8 @@ class StoredLogins:
             authority=authority,
             token=text,
             proxy_url=choose_proxy(holder.login.proxy_url, address)[0],
-            # A thousand idle connections would use up the process's files.
-            headers=[("Host", str(address)), ("Connection", "close")],
+            headers=[("Host", str(address))],
+            is_one_of_many=True,
             ignores_proxy_settings=True,
         )
         self._used.append(f"{stored.token_key} of {where}, to log in to {cluster} at {address}")

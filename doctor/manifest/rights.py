@@ -22,9 +22,10 @@ _CONTROL_PLANE: Reads = {
 }
 _ROLES: Reads = {"": "serviceaccounts", "rbac.authorization.k8s.io": "clusterrolebindings clusterroles"}
 _HOST: Reads = {
-    "": "configmaps",
+    "": "configmaps serviceaccounts",
     "apps.openyurt.io": "nodepools yurtstaticsets",
     "networking.k8s.io": "networkpolicies",
+    "operator.karmada.io": "karmadas",
     "policy.karmada.io": "propagationpolicies",
 }
 _KARMADA: Reads = {

@@ -58,10 +58,17 @@ class Report(Struct, frozen=True, kw_only=True):
     allow_unknown: bool = False
     notes: list[str] = []
     """What else shaped the verdict, such as the settings file or a suppression that has expired."""
+    narrowed_by: list[str] = []
+    """The flags that kept the run from some workloads or members, such as `-n shop`."""
 
     @property
     def root_causes(self) -> list[Finding]:
         return [finding for finding in self.findings if not finding.caused_by]
+
+    @property
+    def is_blank(self) -> bool:
+        """Every check was skipped, so that no finding says nothing of the fleet."""
+        return not self.findings and all(check.status is Status.SKIPPED for check in self.checks)
 
     def consequences(self, cause: Finding) -> list[Finding]:
         """The findings that `cause` directly explains."""

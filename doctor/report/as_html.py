@@ -107,6 +107,13 @@ def _checks(report: Report) -> Html:
     )
 
 
+def _context(report: Report) -> Html:
+    lines = context(report)
+    used = [line for line in lines if line[0] == "Used"]
+    folded = tag("details", tag("summary", f"Used {count(len(used), 'stored credential')}"), _pairs(used))
+    return tag("div.dim", _pairs(line for line in lines if line[0] != "Used"), folded if used else None)
+
+
 def render_html(report: Report) -> str:
     status, headline = verdict(report)
     style = Html(files(__package__).joinpath("page.css").read_text(encoding="utf-8"))
@@ -115,7 +122,7 @@ def render_html(report: Report) -> str:
         "body",
         tag("h1", badge(status, headline)),
         tag("p", f"{tally(report)} Exit status {report.exit_status()}."),
-        tag("div.dim", _pairs(context(report))),
+        _context(report),
         *(_view(view, report) for view in report.views if view.is_answer),
         tag("section", tag("h2", "Causes"), *causes, id="causes") if causes else None,
         map_section(report),

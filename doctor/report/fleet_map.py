@@ -69,10 +69,6 @@ class FleetMap:
     def places(self) -> list[Place]:
         return [place for place in (self.host, self.control_plane, *self.members) if place]
 
-    @property
-    def broken_hops(self) -> list[Hop]:
-        return [place.hop for place in self.places if place.hop and place.hop.is_broken]
-
 
 def worst(statuses: Iterable[Status | None]) -> Status:
     return max(filter(None, statuses), key=_MILDEST_FIRST.index, default=Status.SKIPPED)
@@ -117,7 +113,17 @@ class _Survey:
             if finding.severity is not Severity.INFO:
                 for part in _parts(finding.subject):
                     self._seen[part].findings.append(finding)
+        self._mark_closed_ways(report)
         self.members = [part[1] for part in self._seen if part[0] == "member"]
+
+    def _mark_closed_ways(self, report: Report) -> None:
+        """A hop is also broken by a fault that lies elsewhere, such as in the Secret of the certificate it meets."""
+        faults = {finding.id: finding for finding in report.findings if finding.severity is not Severity.INFO}
+        for check in report.checks:
+            if check.subject.kind in _WAY_IN and check.name.startswith(_CHECKS_OF_THE_WAY_IN):
+                hop = self._seen["hop", check.subject.cluster]
+                met = (faults[name] for name in check.findings if name in faults)
+                hop.findings += [finding for finding in met if finding not in hop.findings]
 
     def target(self, cluster: str, server: str, role: Role) -> Place:
         place, way_in = self._seen["place", cluster], self._seen["hop", cluster]

@@ -5,6 +5,7 @@ from rich.text import Text
 
 from doctor.model.finding import Finding
 from doctor.model.report import Report, Status
+from doctor.report.endpoints import endpoint_steps
 from doctor.report.entries import Entry, root_entries
 from doctor.report.verdict import marked_summary, reason, remarks, tally, unchecked, verdict
 from doctor.report.views import STYLES, view_table
@@ -19,7 +20,7 @@ class TerminalReport:
         self._console, self._report, self._verbose = console, report, verbose
         self._most = None if verbose else MOST_SHOWN
 
-    def print(self, every_check: bool = False) -> None:
+    def print(self, with_steps: bool = False) -> None:
         report = self._report
         if report.recording:
             self._row("Recording", f"{report.recording}, taken {timestamp(report.observed_at)}", "bold")
@@ -32,10 +33,12 @@ class TerminalReport:
         for entry in root_entries(report):
             self._entry(entry)
         self._console.print()
-        if every_check or self._verbose:
+        if self._verbose:
             for check in report.checks:
                 detail = f" {reason(check)}" if check.reason else ""
                 self._row(check.status.upper(), f"{check.title} [{check.subject}]{detail}", STYLES.get(check.status))
+        elif with_steps:
+            self._steps()
         else:
             self._unchecked()
         self._rows("Used", report.stored_credentials_used)
@@ -66,6 +69,14 @@ class TerminalReport:
         for line in finding.fix.commands:
             # Unwrapped, so that it can be pasted.
             self._console.print(Text(" " * _MARGIN + clean(line), "green"), soft_wrap=True)
+
+    def _steps(self) -> None:
+        shown = {step: check for steps in endpoint_steps(self._report).values() for step, check in steps.items()}
+        for step, check in shown.items():
+            self._row(check.status.upper(), f"{step:<6}{reason(check) or check.title}", STYLES.get(check.status))
+        for check in self._report.checks:
+            if check.status is Status.UNKNOWN and check not in shown.values():
+                self._row("UNKNOWN", f"{reason(check)} ({check.name})", STYLES[check.status])
 
     def _unchecked(self) -> None:
         gaps = unchecked(self._report)

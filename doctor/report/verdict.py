@@ -19,6 +19,8 @@ def verdict(report: Report) -> tuple[Status, str]:
     found = f"no fault besides {excused}" if faults else "no fault found"
     if not report.complete:
         return Status.UNKNOWN, f"Incomplete: {found} in what could be checked."
+    if report.is_blank:
+        return Status.UNKNOWN, "Nothing was checked."
     return Status.WARN if faults else Status.PASS, f"{found.capitalize()}."
 
 
@@ -32,8 +34,9 @@ def context(report: Report) -> list[tuple[str, str]]:
     lines = [("Observed", timestamp(report.observed_at))]
     lines += [("Recording", report.recording)] if report.recording else []
     lines += [(t.cluster, f"{t.server} (context {t.context})" if t.context else t.server) for t in report.targets]
-    lines += [("Used", use) for use in report.stored_credentials_used]
-    return [*lines, *(("Note", note) for note in report.notes), ("Version", f"fleet-doctor {report.version}")]
+    lines += [*(("Note", note) for note in report.notes), ("Version", f"fleet-doctor {report.version}")]
+    # Last, since a large fleet has one for each member and a format may cut the list short.
+    return [*lines, *(("Used", use) for use in report.stored_credentials_used)]
 
 
 def _standing(finding: Finding) -> str | None:
@@ -60,8 +63,10 @@ def unchecked(report: Report) -> list[tuple[Status, str]]:
     unknown = [check for check in report.checks if check.status is Status.UNKNOWN]
     blocked = sum(1 for check in unknown if check.blocked_by and not check.accepted)
     lines = [(Status.UNKNOWN, f"{count(blocked, 'check')} could not finish because of the above")] if blocked else []
-    # Only a skip that a flag would undo is worth a line.
-    skipped = [check for check in report.checks if check.status is Status.SKIPPED and " --" in check.reason]
+    skipped = [check for check in report.checks if check.status is Status.SKIPPED]
+    if not report.is_blank:
+        # Only a skip that a flag would undo is worth a line.
+        skipped = [check for check in skipped if " --" in check.reason]
     names: dict[tuple[Status, str], list[str]] = defaultdict(list)
     for check in *(check for check in unknown if check.accepted or not check.blocked_by), *skipped:
         names[check.status, reason(check)].append(check.name)

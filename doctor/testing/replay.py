@@ -1,6 +1,6 @@
 """A recording that a test may edit before it is diagnosed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, MutableMapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -75,7 +75,7 @@ class Replay:
         )
         return run_loop(session.diagnose())
 
-    def _stored(self, where: str | Route, kind: type[ApiObject]) -> dict[tuple[str, str], msgspec.Raw]:
+    def _stored(self, where: str | Route, kind: type[ApiObject]) -> MutableMapping[tuple[str, str], msgspec.Raw]:
         route = Route(where) if isinstance(where, str) else where
         return self.recording.objects.setdefault(Collection(route.cluster, route.name, kind.resource), {})
 

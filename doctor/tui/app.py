@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 from textual import events, on
 from textual.app import App, ComposeResult, SystemCommand
@@ -18,7 +17,7 @@ from doctor.model.errors import BadInput, NoKubeconfig, NoSuchContext
 from doctor.model.report import Report
 from doctor.session import Request
 from doctor.text import clean, count, shorten
-from doctor.tui import keys, requests
+from doctor.tui import keys, requests, themes
 from doctor.tui.contexts import Contexts
 from doctor.tui.dialogs import Ask, Choose, Explain, Help
 from doctor.tui.pages.details import PROVISIONAL
@@ -27,18 +26,6 @@ from doctor.tui.setup import Setup
 
 _WRONG_CONTEXT = ("kubeconfig.entry-missing", "karmada.host-kubeconfig-given", "karmada.other-kubeconfig-given")
 _ALWAYS = ("quit", "toggle_dark")
-_GREY = (160, 160, 160)
-# Textual's own palettes draw `fail` and `unknown` in one red.
-_DARK = TerminalTheme(
-    (18, 18, 18),
-    (224, 224, 224),
-    [(0, 0, 0), (255, 95, 95), (95, 215, 135), (255, 200, 80), (95, 175, 255), (195, 155, 255), (95, 215, 215), _GREY],
-)
-_LIGHT = TerminalTheme(
-    (240, 240, 240),
-    (30, 30, 30),
-    [(0, 0, 0), (190, 20, 20), (0, 105, 45), (145, 90, 0), (0, 80, 190), (115, 50, 190), (0, 110, 125), _GREY],
-)
 
 
 class DoctorApp(App[BadInput]):
@@ -56,7 +43,8 @@ class DoctorApp(App[BadInput]):
     def __init__(self, setup: Setup) -> None:
         super().__init__()
         self.setup = setup
-        self.ansi_theme_dark, self.ansi_theme_light = _DARK, _LIGHT
+        self.ansi_theme_dark, self.ansi_theme_light = themes.marks(self.no_color)
+        self.register_theme(themes.LIGHT)
         self.runs = Runs(setup)
 
     def compose(self) -> ComposeResult:
@@ -73,8 +61,11 @@ class DoctorApp(App[BadInput]):
             return bool(self.setup.cases)
         request = self.runs.request
         is_live = not request.bundle
-        if action in ("contexts", "follow"):
-            return is_live and not request.url and request.selection.command in (None, "why")
+        is_fleet = not (request.url or request.options.node or request.joining)
+        if action == "contexts":
+            return is_live and is_fleet
+        if action == "follow":
+            return is_fleet and request.selection.command in (None, "why") and not self.setup.cases
         return is_live or action != "watch"
 
     def _available(self) -> list[keys.Action]:
@@ -83,12 +74,12 @@ class DoctorApp(App[BadInput]):
     def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
         for action in self._available():
             if action.action in _ALWAYS or not isinstance(screen, ModalScreen):
-                yield SystemCommand(action.title, f"Key: {action.key}", getattr(self, f"action_{action.action}"))
+                yield SystemCommand(f"{action.title}  ({action.key})", "", getattr(self, f"action_{action.action}"))
         browser = self.runs.browser
         for index, title in enumerate(browser.pages):
             # The palette reads its entries as markup.
             name = "".join(char for char in title if char.isalnum() or char == " ")
-            yield SystemCommand(f"Go to {name}", f"Key: {index + 1}", partial(browser.action_page, index))
+            yield SystemCommand(f"Go to {name}  ({index + 1})", "", partial(browser.action_page, index))
 
     def _fatal_error(self) -> None:
         # Textual's own report shows local variables, and so credentials.
@@ -109,7 +100,7 @@ class DoctorApp(App[BadInput]):
         if reason and self.check_action("contexts", ()):
             if len(self.screen_stack) == 1:
                 self.action_contexts(reason)
-        elif isinstance(outcome, BadInput) and not self.runs.browser.board:
+        elif isinstance(outcome, BadInput) and not self.runs.has_finished_once:
             self.exit(outcome)
 
     def on_paste(self, pasted: events.Paste) -> None:
@@ -164,8 +155,7 @@ class DoctorApp(App[BadInput]):
     def action_follow(self) -> None:
         def accepted(request: Request | None) -> None:
             if request:
-                self.runs.browser.wants_answer = True
-                self.runs.run_again(request)
+                self.runs.ask(request)
 
         finding, typed = self.runs.browser.finding, ""
         subject = finding.subject if finding and finding.code.startswith("propagation.") else None

@@ -11,6 +11,10 @@ from textual.widget import Widget
 from doctor.tui.pages.page import plain
 
 
+def _cut(title: str, most: int) -> str:
+    return title if len(title) <= most else f"{title[: most - 1]}…" if most else ""
+
+
 class StatusBar(Widget):
     left, right = Text(), Text()
 
@@ -38,11 +42,11 @@ class PageBar(Widget):
 
     def _labels(self) -> list[Text]:
         """The brackets mark the current page without colour. The others shrink when there is no room."""
-        for most in 24, 6, 3, 0:
+        for most in 24, 9, 6, 3, 0:
             labels = [
                 plain(f"[{number} {title[:24]}]", "bold reverse")
                 if title == self.current
-                else plain(f" {number} {title[:most]} ")
+                else plain(f" {number} {_cut(title, most)} ")
                 for number, title in enumerate(self.titles, start=1)
             ]
             if sum(label.cell_len for label in labels) <= self.size.width:

@@ -8,7 +8,7 @@ from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Container, Vertical
+from textual.containers import Container, Horizontal, Vertical
 from textual.widgets import Input, Static
 
 from doctor.model.finding import Finding
@@ -16,18 +16,20 @@ from doctor.tui.arrangement import Arrangement
 from doctor.tui.bars import PageBar
 from doctor.tui.details import Details
 from doctor.tui.dialogs import Field
-from doctor.tui.pages import CAUSES, pages_of, view_title
+from doctor.tui.pages import CAUSES, answer_title, pages_of
 from doctor.tui.pages.board import Board
 from doctor.tui.pages.page import Item, Page
 from doctor.tui.rows import Rows
 
-WIDE, TALL = 130, 32
+WIDE, TALL, VERY_TALL = 130, 32, 44
 
 
 class Browser(Vertical):
     BINDINGS = [
         Binding("slash", "filter", "Filter"),
-        Binding("enter", "zoom", show=False),
+        Binding("enter", "zoom", "Details"),
+        Binding("down", "move(1)", show=False),
+        Binding("up", "move(-1)", show=False),
         Binding("escape", "back", show=False),
         Binding("space", "fold", show=False),
         Binding("right,l", "fold(True)", show=False),
@@ -44,11 +46,10 @@ class Browser(Vertical):
         super().__init__()
         self.board: Board | None = None
         self.title = CAUSES
-        self.wants_answer = False
-        """Turn to the view that a command was asked for, once it arrives."""
         self.pages: dict[str, Callable[[], Page]] = {}
         self.rows, self.details, self.banner, self._bar = Rows(), Details(), Static(id="banner"), PageBar()
-        self._filter = Field(placeholder="Filter: words that a line must hold", id="filter", compact=True)
+        self._filter = Field(placeholder="Filter: words that a line must hold", compact=True)
+        self._filter_line, self._glance = Horizontal(Static("/"), self._filter, id="filter"), Static(id="glance")
         self._arrangements: dict[str, Arrangement] = defaultdict(Arrangement)
         self._page = Page([], [])
         self._ordered: list[Item] = []
@@ -57,16 +58,21 @@ class Browser(Vertical):
     def compose(self) -> ComposeResult:
         yield self._bar
         yield self.banner
-        yield Container(self.rows, self.details, id="panes")
-        yield self._filter
+        yield Container(self.rows, self.details, self._glance, id="panes")
+        yield self._filter_line
 
     def on_mount(self) -> None:
-        self._filter.display = False
+        self._filter_line.display = False
         self.show(None)
 
     @property
     def finding(self) -> Finding | None:
         return self.rows.current.finding if self.rows.current else None
+
+    @property
+    def is_untouched(self) -> bool:
+        """The user is not yet reading something that a change of page would take away."""
+        return self.title == CAUSES and self._arrangement == Arrangement() and self.rows.has_focus
 
     @property
     def _arrangement(self) -> Arrangement:
@@ -80,10 +86,12 @@ class Browser(Vertical):
         else:
             self.pages = {CAUSES: partial(Page, [""], [], "No results yet.", is_tree=True)}
             self._arrangements.clear()
-        if board and self.wants_answer:
-            answers = (view_title(view.name) for view in board.report.views if view.is_answer)
-            self.title, self.wants_answer = next(answers, self.title), False
         self.open(self.title if self.title in self.pages else CAUSES)
+
+    def show_answer(self) -> None:
+        if self.board and (title := answer_title(self.board)) in self.pages:
+            self._arrangements.pop(title, None)
+            self.action_page(list(self.pages).index(title))
 
     def open(self, title: str) -> None:
         self.title, self._page = title, self.pages[title]()
@@ -92,7 +100,7 @@ class Browser(Vertical):
         if not self._filter.has_focus:
             with self.prevent(Input.Changed):
                 self._filter.value = self._arrangement.filter
-            self._filter.display = bool(self._filter.value)
+            self._filter_line.display = bool(self._filter.value)
         self.on_resize()
         self._arrange()
 
@@ -101,6 +109,10 @@ class Browser(Vertical):
         self.banner.display = bool(page.banner)
         self.banner.update(page.banner(height < TALL) if page.banner else "")
         self.set_class(page.is_tree and width >= WIDE, "beside")
+        self.set_class(page.is_tree and width < WIDE and height < TALL, "crowded")
+        glance = page.glance if width >= WIDE and height >= TALL else None
+        self.set_class(bool(glance), "glancing")
+        self._glance.update(glance(height < VERY_TALL) if glance else "")
 
     def _arrange(self) -> None:
         page, arrangement = self._page, self._arrangement
@@ -142,7 +154,7 @@ class Browser(Vertical):
 
     @on(Input.Submitted)
     def _leave_filter(self) -> None:
-        self._filter.display = bool(self._arrangement.filter)
+        self._filter_line.display = bool(self._arrangement.filter)
         self.remove_class("zoomed")
         self.rows.focus()
 
@@ -155,9 +167,13 @@ class Browser(Vertical):
     def action_turn(self, step: int) -> None:
         self.action_page((list(self.pages).index(self.title) + step) % len(self.pages))
 
+    def action_move(self, lines: int) -> None:
+        """While the filter is being typed."""
+        self.rows.action_move(lines)
+
     def action_filter(self) -> None:
         self.remove_class("zoomed")
-        self._filter.display = True
+        self._filter_line.display = True
         self.screen.set_focus(self._filter)
 
     def action_zoom(self) -> None:

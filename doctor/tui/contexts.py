@@ -118,5 +118,6 @@ class Contexts(Dialog[Request]):
                     context=karmada.context,
                     host_kubeconfig=host.file if host.context else None,
                     host_context=host.context,
+                    via_host=self._request.via_host and not host.context,
                 )
             )

@@ -40,7 +40,9 @@ class Details(VerticalScroll):
 
     def _grid(self) -> Table:
         grid = Table.grid(padding=(0, 1), expand=True)
-        grid.add_column(max_width=16, overflow="fold", justify="right")
+        grid.add_column(
+            min_width=9 if any(label for label, _ in self.lines) else 0, max_width=16, overflow="fold", justify="right"
+        )
         grid.add_column(ratio=1, overflow="fold")
         for label, text in self.lines:
             grid.add_row(plain(label, _LABEL_STYLES.get(label.lower(), "bold")), text)

@@ -50,4 +50,4 @@ def help_lines(available: list[Action]) -> Iterator[Line]:
     yield GAP
     yield from ((keys, Text(meaning)) for keys, meaning in _MOVING.items())
     yield GAP
-    yield from ((action.key, Text(action.title)) for action in available)
+    yield from ((action.key, Text(action.title)) for action in available if action.action != "help")

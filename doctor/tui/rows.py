@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from rich.style import Style
 from rich.text import Text
-from textual import events
+from textual import events, on
 from textual.binding import Binding
 from textual.cache import LRUCache
 from textual.geometry import Size
@@ -16,17 +16,23 @@ from textual.strip import Strip
 from doctor.report.views import cell_text
 from doctor.tui.pages.page import Item, Page, plain
 
-_BETWEEN = 2
 _NARROW = 110
 
 
 def fitted(wanted: list[int], room: int) -> list[int]:
-    """Narrows the widest columns until all fit."""
-    room -= _BETWEEN * (len(wanted) - 1)
-    widest = max(wanted, default=0)
-    while widest > 3 and sum(min(width, widest) for width in wanted) > room:
-        widest -= 1
-    return [min(width, widest) for width in wanted]
+    """Narrows the widest columns until all fit. The first names the line, so it may be half as wide again."""
+    widths = list(wanted)
+    while sum(widths) > room and max(widths) > 3:
+        weighed = [width * (3 if index else 2) * (width > 3) for index, width in enumerate(widths)]
+        widths[weighed.index(max(weighed))] -= 1
+    return widths
+
+
+def _without_middle(text: Text, width: int) -> Text:
+    """Names that share a long beginning or ending stay distinct."""
+    if text.cell_len <= width or width < 12:
+        return text
+    return Text.assemble(text[: (width - 1) // 2], "…", text[len(text) - width // 2 :])
 
 
 class Rows(ScrollView, can_focus=True):
@@ -57,6 +63,7 @@ class Rows(ScrollView, can_focus=True):
         self._headings: list[str] = []
         self._is_open: Callable[[Item], bool] = bool
         self._widths: list[int] = []
+        self._between = 2
         self._drawn: LRUCache[tuple[Item, bool, int], Strip] = LRUCache(500)
 
     @property
@@ -74,14 +81,21 @@ class Rows(ScrollView, can_focus=True):
             self._drawn.clear()
         self.page, self.items, self.cursor, self._headings, self._is_open = page, items, cursor, headings, is_open
         self.virtual_size = Size(0, max(len(items), 1) + self._heading_lines)
-        self.on_resize()
+        self._fit()
 
     def on_resize(self) -> None:
+        # Scrolled for an earlier height, it could hide lines above the cursor that now fit.
+        self.scroll_to(y=0, animate=False, immediate=True, force=True)
+        self._fit()
+
+    def _fit(self) -> None:
         room = self.size.width - 3
-        columns = self.page.narrow if room < _NARROW else None
-        widths = [room] if self.page.is_tree else fitted(self.page.widths[:columns], room)
-        if widths != self._widths:
-            self._widths = widths
+        wanted = [room] if self.page.is_tree else self.page.widths[: self.page.narrow if room < _NARROW else None]
+        gaps = len(wanted) - 1
+        between = 1 if gaps > 3 and sum(wanted) + 2 * gaps > room else 2
+        widths = fitted(wanted, room - between * gaps)
+        if (widths, between) != (self._widths, self._between):
+            self._widths, self._between = widths, between
             self._drawn.clear()
         self._reveal_cursor()
 
@@ -97,12 +111,19 @@ class Rows(ScrollView, can_focus=True):
         if not (spot := event.get_content_offset(self)):
             return
         if spot.y < self._heading_lines:
-            starts = [2 + sum(self._widths[:n]) + _BETWEEN * n for n in range(1, len(self._widths))]
+            starts = [2 + sum(self._widths[:n]) + self._between * n for n in range(1, len(self._widths))]
             self.post_message(self.Clicked(sum(spot.x >= start for start in starts)))
         elif (index := self.scroll_offset.y + spot.y - self._heading_lines) < len(self.items):
             self.action_move(index - self.cursor)
             if spot.x < 4 or event.chain == 2:
                 self.post_message(self.Clicked())
+
+    @on(events.MouseScrollDown)
+    @on(events.MouseScrollUp)
+    def _wheel(self, event: events.MouseEvent) -> None:
+        """It moves the cursor, or the next run of a watch would scroll back to it."""
+        event.prevent_default().stop()
+        self.action_move(1 if isinstance(event, events.MouseScrollDown) else -1)
 
     def _reveal_cursor(self) -> None:
         room = max(1, self.size.height - self._heading_lines)
@@ -141,10 +162,12 @@ class Rows(ScrollView, can_focus=True):
             cells[0] = Text.assemble(fold, (branch, "dim"), cells[0])
             cells[0].truncate(self._widths[0] - len(folded), overflow="ellipsis")
             cells[0] += folded
+        else:
+            cells[0] = _without_middle(cells[0], self._widths[0])
         return Text("> " if is_current else "  ") + self._columns(cells)
 
     def _columns(self, cells: Iterable[Text]) -> Text:
         sized = list(cells)[: len(self._widths)]
         for cell, width in zip(sized, self._widths, strict=False):
             cell.truncate(max(width, 1), overflow="ellipsis", pad=True)
-        return Text(" " * _BETWEEN).join(sized)
+        return Text(" " * self._between).join(sized)

@@ -11,9 +11,8 @@ from textual.timer import Timer
 from textual.widgets import Static
 
 from doctor.engine.compare import compare
-from doctor.model.finding import Finding
+from doctor.model.finding import Finding, Severity
 from doctor.model.report import Report, Status
-from doctor.report.verdict import verdict
 from doctor.session import Request, Session
 from doctor.text import clean, count, shorten, timestamp
 from doctor.tui.bars import StatusBar
@@ -44,6 +43,7 @@ class Runs(Vertical):
         self._is_fresh = self._is_first = True
         self._rechecked: Finding | None = None
         self._progress = ""
+        self._is_asked = self.has_finished_once = False
         self._next_run: Timer | None = None
 
     def compose(self) -> ComposeResult:
@@ -53,6 +53,9 @@ class Runs(Vertical):
 
     def on_mount(self) -> None:
         self.error.display = False
+        self._show_status()
+
+    def on_resize(self) -> None:
         self._show_status()
 
     def on_unmount(self) -> None:
@@ -71,6 +74,11 @@ class Runs(Vertical):
     def run_again(self, request: Request | None = None) -> None:
         """A report that is being replaced stays up, since half of the next would show symptoms as causes."""
         self._start(request or self.request, fresh=not self.report)
+
+    def ask(self, request: Request) -> None:
+        """Runs again with another question, and turns to its answer."""
+        self.run_again(request)
+        self._is_asked = True
 
     def recheck(self, finding: Finding) -> None:
         checks = self.report.checks if self.report else []
@@ -101,7 +109,7 @@ class Runs(Vertical):
     def _start(self, request: Request, fresh: bool = False, rechecked: Finding | None = None) -> None:
         self._stop()
         self._is_fresh = self._is_first = fresh
-        self._rechecked, self._progress = rechecked, "starting"
+        self._rechecked, self._progress, self._is_asked = rechecked, "starting", False
         self.diagnosis = Diagnosis(request, self._setup.start, self.post_message, streams=fresh)
         self._show_status()
 
@@ -130,10 +138,14 @@ class Runs(Vertical):
             self._tell_of_recheck(self._rechecked, report)
         else:
             self._adopt(news.diagnosis)
-            self.session = news.session
+            self.session, self.has_finished_once = news.session, True
+            # A bundle may have brought its own command.
+            self.request = replace(self.request, selection=news.session.request.selection)
             self._history.add(report)
-            self.browser.wants_answer |= self._is_first and report.exit_status() == 0
             self.browser.show(Board(report, self._history))
+            is_question = self.request.selection.command or self.request.url
+            if self._is_asked or (self._is_first and is_question and self.browser.is_untouched):
+                self.browser.show_answer()
             if self._is_first:
                 self.post_message(self.Ended(report))
         self._show_status()
@@ -143,7 +155,7 @@ class Runs(Vertical):
         if news.diagnosis is not self.diagnosis:
             return
         self._rest()
-        kept = "\nThe results below are from before." if self.browser.board else ""
+        kept = "\nThe results below are from before." if self.report else ""
         self.error.update(plain(f"✗ The run failed: {shorten(error_text(news.error), 200)}") + Text(kept))
         self.error.display = True
         if self._is_first:
@@ -173,8 +185,8 @@ class Runs(Vertical):
         report, board = self.report, self.browser.board
         if self.error.display and not self.diagnosis:
             left = marked(Status.UNKNOWN, "No current results.", "bold")
-        elif report:
-            left = marked(*verdict(report), "bold") + Text(self._changes(report))
+        elif board and report:
+            left = marked(*board.verdict, "bold") + Text(self._changes(report))
         elif self.diagnosis:
             left = Text("Checking: causes may still change.", "bold")
         else:
@@ -189,13 +201,22 @@ class Runs(Vertical):
             state.append(f"checking {self._progress}")
         elif report and not report.recording:
             state.append(timestamp(report.observed_at).partition(" ")[2])
-        while len(state) > 1 and left.cell_len + len(" · ".join(state)) >= self.app.size.width:
+        least = 0 if report and report.recording and not self.diagnosis else 1
+        while len(state) > least and left.cell_len + len(" · ".join(state)) >= self.app.size.width:
             state.pop(0)
         self.status.show(left, Text(" · ".join(filter(None, state))))
 
     def _changes(self, report: Report) -> str:
-        new = sum(finding.id in self._history.new for finding in report.findings)
+        faults = (finding for finding in report.findings if finding.severity is not Severity.INFO)
+        new = sum(finding.id in self._history.new for finding in faults)
         fixed = sum(bool(gone.fixed_at) for gone in self._history.gone.values())
-        unknown = sum(check.status is Status.UNKNOWN for check in report.checks)
-        parts = [new and f"{new} new", fixed and f"{fixed} fixed", unknown and f"{count(unknown, 'check')} unknown"]
+        unfinished = [check for check in report.checks if check.status is Status.UNKNOWN]
+        blocked = sum(bool(check.blocked_by) for check in unfinished)
+        unknown = len(unfinished) - blocked
+        parts = [
+            new and f"{new} new",
+            fixed and f"{fixed} fixed",
+            blocked and f"{count(blocked, 'check')} blocked",
+            unknown and f"{count(unknown, 'check')} unknown",
+        ]
         return f" {', '.join(part for part in parts if part)}"

@@ -15,8 +15,10 @@ from doctor.bundle.anonymize.comparison import diagnosis
 from doctor.bundle.anonymize.rewrite import anonymize
 from doctor.bundle.read import read_bundle
 from doctor.bundle.write import write_bundle
+from doctor.cli.access import KARMADA_CONNECTION_CHECKS
+from doctor.cli.saved_reports import read_report
 from doctor.kube.types import Node
-from doctor.testing import Replay
+from doctor.testing import Replay, root_causes
 from doctor_karmada.clusters import Cluster
 from fixtures.faults import all_scenarios
 from tests.support.bundles import FORMATS, RECORDED, RECORDINGS, diagnosed, invoke, unpack
@@ -24,6 +26,7 @@ from tests.support.cli import run
 from tests.support.edge import CUT_OFF, NEW, NODE, OLD, Root
 
 KEY = b"seeded"
+WHY_RECORDED = sorted(path.name.removesuffix(".tar.gz") for path in RECORDINGS.glob("why/*.tar.gz"))
 LAB_NAMES = re.compile(rb"(?<![a-z0-9])(?:member[123]|node1|lab\.invalid|192\.0\.2\.(?:10|2[123]))(?![a-z0-9])", re.I)
 LOG = PodLog(Route(MAIN), "ns", "pod", "c")
 
@@ -34,12 +37,17 @@ def all_text(recording):
     return msgspec.json.encode([*parts, list(recording.objects), objects])
 
 
-@pytest.mark.parametrize("name", RECORDED)
-def test_an_anonymized_recording_gives_the_same_codes_and_causes(name):
-    original, command = read_bundle(RECORDINGS / f"{name}.tar.gz"), all_scenarios()[name].command
+@pytest.mark.parametrize("name", [*RECORDED, *(f"why/{name}" for name in WHY_RECORDED)])
+def test_live_replayed_and_anonymized_runs_give_the_same_codes_and_causes(name):
+    path, scenario = RECORDINGS / f"{name}.tar.gz", all_scenarios()[name.removeprefix("why/")]
+    original, command = read_bundle(path), "why" if name.startswith("why/") else scenario.command
     anonymized = anonymize(original, key=KEY).recording
+    only = KARMADA_CONNECTION_CHECKS if command == "access" else ()
+    live, replayed = read_report(path), diagnosed(original, command, only=only)
 
-    assert diagnosis(diagnosed(anonymized, command)) == diagnosis(diagnosed(original, command))
+    assert diagnosis(diagnosed(anonymized, command, only=only)) == diagnosis(replayed)
+    assert root_causes(replayed) == root_causes(live)
+    assert {root.code for root in scenario.roots} <= {finding.code for finding in replayed.root_causes}
     assert not LAB_NAMES.findall(all_text(anonymized))
 
 

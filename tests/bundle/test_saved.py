@@ -1,7 +1,9 @@
 """--from on saved kubectl output. The objects come from the lab's recordings, saved as kubectl saves them."""
 
+import bz2
 import codecs
 import json
+import lzma
 import os
 from random import Random
 
@@ -12,6 +14,8 @@ from doctor import HOST, MAIN, BadInput, Failure, FailureKind, PodLog, Route, St
 from doctor.bundle.read import read_bundle, read_evidence
 from doctor.testing import root_causes
 from tests.support.bundles import FORMATS, RECORDINGS, invoke, pack, replay, unpack
+from tests.support.cli import run
+from tests.support.programs import doctor
 
 BROKEN = FORMATS / "bundle-1.tar.gz"
 DUMPED = {"Event", "Service", "DaemonSet", "Deployment", "ReplicaSet", "Pod"}
@@ -176,11 +180,16 @@ POD = "apiVersion: v1\nkind: Pod\nmetadata:\n  name: web\n"
         ("", "no saved Kubernetes object"),
         ("NAME   READY\nweb    1/1\n", "not the output of `kubectl get -o yaml`"),
         (f"$ kubectl get pod -o yaml\n{POD}", "not valid YAML at line 2; is other text mixed in"),
+        (f"```yaml\n{POD}```\n", "line 1; remove the ``` lines"),
+        (POD.replace(": ", ":\xa0", 1), "replace the no-break space"),
+        ('{\n  "kind": "Pod",\n}\n', "was it edited there"),
+        ('{\n  "kind": "Pod",\n', "is it cut off"),
         (f"{POD}spec:\n\ttoken: hunter2hunter2\n", "line 6; YAML allows no tab"),
         (POD + POD, "second output starts at line 5"),
         ("apiVersion: v1\nitems:\n- apiVersion: v1\n  kind: Pod\n  metadata: {name: a}\n", "cut off"),
         ('{"apiVersion": "v1",\n"token": "hunter2hunter2', "not valid JSON at line 2"),
-        ('{"schema": 1, "findings": []}', "no apiVersion or kind"),
+        ('{"schema": 1, "findings": []}', "it is a report"),
+        ('{"metadata": {"name": "a"}}', "no apiVersion or kind"),
         ("apiVersion: v1\nkind: Config\nusers: [{token: hunter2hunter2}]\n", "give it as --kubeconfig"),
         (f"{POD}spec: &a [1]\nstatus: [*a, *a]\n", "YAML alias"),
         (f"{POD}spec: !!python/object:os.system hunter2hunter2\n", "not valid YAML at line 5"),
@@ -221,3 +230,18 @@ def test_real_kubectl_output_gives_the_live_cause_and_no_secret(api, tmp_path):
         content = b"".join(unpack(bundle).values())
         assert b"canary" not in content
         assert b"Y2FuYXJ5" not in content
+
+
+def test_saved_output_may_come_through_a_pipe():
+    pods = unpack(RECORDINGS / "two-faults.tar.gz")["objects/host/direct/deployments.apps.json"].decode()
+    result = doctor("check", "--from", "-", "--only", "pods-run", input=pods)
+    assert (result.returncode, "standard input" in result.stdout, "scaled to zero" in result.stdout) == (1, True, True)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(lzma.compress(b"a"), "xz"), (bz2.compress(b"a"), "bzip2")],
+)
+def test_a_file_of_another_sort_is_named_for_what_it_is(tmp_path, content, cause):
+    (tmp_path / "given").write_bytes(content)
+    run("check", "--from", tmp_path / "given").assert_refused(cause)

@@ -18,8 +18,8 @@ from doctor.live.loop import run_loop
 from doctor.session import Request, Session
 from doctor.testing import Replay
 from tests.support.api_server import kubeconfig
-from tests.support.bundles import FORMATS, invoke, replay, unpack
-from tests.support.cli import run
+from tests.support.bundles import FORMATS, RECORDINGS, invoke, replay, unpack
+from tests.support.cli import PATIENT, run
 from tests.support.programs import DOCTOR, doctor, free_port
 
 SAMPLE = FORMATS / "bundle-1-first.tar.gz"
@@ -102,7 +102,8 @@ def aimed_at(tmp_path, port):
     return ["bundle", "--kubeconfig", str(tmp_path / "config"), "-f", str(tmp_path / "b.tar.gz")]
 
 
-def test_a_log_loses_a_secret_that_the_run_met_only_later(api, tmp_path):
+@pytest.mark.parametrize("was_to_be_saved", [True, False])
+def test_a_log_loses_a_secret_that_the_run_met_only_later(api, tmp_path, was_to_be_saved):
     metadata = {"name": "login", "namespace": "default"}
     api.apply({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"password": "Zq81xw-7Kp2"}})
     session = Session(Request(kubeconfig=str(api.kubeconfig), probe_timeout=30))
@@ -110,7 +111,7 @@ def test_a_log_loses_a_secret_that_the_run_met_only_later(api, tmp_path):
 
     async def collect():
         await session.run.see.get("main", Secret, "login", "default")
-        await session.diagnose(collect=True)
+        await session.diagnose(collect=was_to_be_saved)
 
     run_loop(collect())
     session.save(tmp_path / "b.tar.gz")
@@ -157,3 +158,26 @@ def test_ctrl_c_gives_a_partial_bundle(tmp_path, flags):
     assert process.returncode == 0
     assert_partial(tmp_path / "b.tar.gz", output, "interrupted")
     assert "partial" in replay(tmp_path / "b.tar.gz").recording
+
+
+def test_a_dead_member_is_named_and_a_healthy_fleet_lacks_nothing(tmp_path):
+    def lacks(name):
+        invoke("bundle", "--from", RECORDINGS / f"{name}.tar.gz", "-f", tmp_path / name)
+        return json.loads(unpack(tmp_path / name)["manifest.json"])["partial_because"]
+
+    # The second is cut off from Karmada alone, and answers the doctor.
+    assert lacks("least-privilege") == lacks("member-endpoint-refused") == []
+    [reason] = lacks("member-endpoint-not-resolved")
+    assert reason.startswith("no object could be read from member2: ")
+
+
+def test_a_bundle_names_what_rbac_kept_from_it(api, tmp_path):
+    api.kubectl("create", "deployment", "web", "--image=web")
+    api.kubectl("create", "serviceaccount", "few")
+    api.kubectl("create", "clusterrole", "few", "--verb=get,list", "--resource=deployments,services,pods")
+    api.kubectl("create", "clusterrolebinding", "few", "--clusterrole=few", "--serviceaccount=default:few")
+    config = api.write_kubeconfig(tmp_path / "config", user={"token": api.kubectl("create", "token", "few").strip()})
+    result = invoke("bundle", "--kubeconfig", config, "-f", tmp_path / "b.tar.gz", *PATIENT)
+
+    assert_partial(tmp_path / "b.tar.gz", result.stdout, "main forbade reading apiservices, ")
+    assert "objects/main/direct/deployments.apps.json" in unpack(tmp_path / "b.tar.gz")

@@ -127,7 +127,7 @@ def test_no_fix_restarts_an_etcd_whose_data_lives_in_its_pod():
     with fleet.template("etcd") as spec:
         spec["volumes"] = [{"name": v["name"], "emptyDir": {}} if "hostPath" in v else v for v in spec["volumes"]]
     [finding] = fleet.findings("etcd.alarm")
-    assert not finding.fix.commands
+    assert [" -- etcdctl " in line for line in finding.fix.commands] == [True] * 3
     assert "snapshot" in finding.fix.text
 
 

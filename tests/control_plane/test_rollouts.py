@@ -6,7 +6,7 @@ import pytest
 
 from doctor import HOST
 from doctor.kube.types import Deployment, Node, Pod, ReplicaSet, Secret
-from tests.support.fleet import NAMESPACE, Fleet
+from tests.support.fleet import Fleet
 
 API, SCHEDULER, WEBHOOK = "karmada-apiserver", "karmada-scheduler", "karmada-webhook"
 REPELLED = "0/1 nodes are available: 1 node(s) didn't match pod anti-affinity rules."
@@ -36,7 +36,7 @@ def add_earlier_revision(fleet, name, rolled_out_ago, **container):
     spec["template"]["spec"]["containers"][0] |= container
     metadata = {
         "name": f"{name}-old",
-        "namespace": NAMESPACE,
+        "namespace": workload["metadata"]["namespace"],
         "annotations": {"deployment.kubernetes.io/revision": "1"},
     }
     owner = {"kind": "Deployment", "name": name, "uid": workload["metadata"]["uid"]}
@@ -146,3 +146,31 @@ def test_a_crash_behind_a_dead_server_has_no_command_of_its_own():
     crashes = Fleet("etcd-not-running").findings("pod.crash-loop")
     assert crashes
     assert not [line for finding in crashes for line in finding.fix.commands]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "etcd-not-running",
+        "etcd-service-missing",
+        "etcd-address-wrong",
+        "via-host-etcd-not-running",
+        "certificate-client-untrusted",
+    ],
+)
+@pytest.mark.parametrize("restarts", [0, 1])
+def test_an_api_server_that_is_starting_does_not_part_its_symptoms_from_its_etcd_fault(name, restarts):
+    fleet = Fleet(name)
+    [cause] = fleet.roots()
+    last = fleet.ended() if restarts else None
+    fleet.set_pod(API, {"running": {"startedAt": fleet.ago(5)}}, last=last, restarts=restarts, since=28)
+    assert fleet.findings("pod.rolling-out")
+    assert fleet.roots() == [cause]
+
+
+def test_a_refusal_that_only_the_start_of_the_server_explains_says_so():
+    fleet = Fleet("etcd-port-filtered")
+    assert "just starting" not in fleet.findings("endpoint.refused")[0].fix.text
+    fleet.running(API, since=8)
+    [refusal] = fleet.findings("endpoint.refused")
+    assert (refusal.caused_by, f"{API} is only just starting" in refusal.fix.text) == ([], True)

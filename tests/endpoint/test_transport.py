@@ -6,6 +6,7 @@ import pytest
 from doctor import MAIN, Address, Connect, Failure, FailureKind
 from doctor.live.network_errors import classify
 from doctor.testing import Replay, root_causes
+from tests.support import cli
 from tests.support.api_server import certificate_user
 from tests.support.pki import issue
 from tests.support.programs import free_port
@@ -53,12 +54,25 @@ def test_no_dns_server_is_configured(diagnose):
 
 @pytest.mark.parametrize(
     ("name", "rcode", "is_blamed"),
-    [("api.ns.svc.test", "NXDOMAIN", True), ("api.svcs.test", "NXDOMAIN", False), ("api.ns.svc", "SERVFAIL", False)],
+    [
+        ("api.ns.svc.test", "NXDOMAIN", True),
+        # systemd-resolved answers so for every name in .local.
+        ("api.ns.svc.cluster.local", "SERVFAIL", True),
+        ("api.svcs.test", "NXDOMAIN", False),
+        ("api.svcs.test", "SERVFAIL", False),
+    ],
 )
-def test_a_service_name_is_blamed_only_when_dns_works(site, monkeypatch, tmp_path, name, rcode, is_blamed):
+def test_a_service_name_used_from_outside_is_named(site, monkeypatch, tmp_path, name, rcode, is_blamed):
     site.start(dns_server(monkeypatch, tmp_path, rcode))
     root = site.check(f"https://{name}").assert_cause("endpoint.name-not-resolved")
     assert ("is a Service name" in root["summary"]) is is_blamed
+
+
+def test_in_a_pod_a_service_name_that_fails_is_the_fault_of_dns(site, monkeypatch, tmp_path):
+    site.start(dns_server(monkeypatch, tmp_path, "SERVFAIL"))
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    root = site.check("https://api.ns.svc").assert_cause("endpoint.name-not-resolved")
+    assert "Service name" not in root["summary"]
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "[::1]"])
@@ -149,3 +163,10 @@ def test_an_expired_client_certificate_explains_the_failed_handshake(site, versi
     server = site.serve(context=tls(site.leaf(), client_ca=site.ca, version=version))
     result = site.check(server.url, user=certificate_user(issue("admin", site.ca, days=(-9, -1))))
     result.assert_cause("kubeconfig.credential-expired")
+
+
+def test_the_steps_are_printed_in_the_order_in_which_a_client_takes_them():
+    lines = cli.run("endpoint", f"127.0.0.1:{free_port()}").stdout.splitlines()
+    steps = [tuple(line.split()[:2]) for line in lines[-9:-1]]
+    assert [step for _, step in steps] == ["DNS", "TCP", "TLS", "Proxy", "Cert", "HTTP", "Ready", "Clock"]
+    assert [status for status, _ in steps] == ["SKIPPED", "FAIL", *["UNKNOWN"] * 6]

@@ -63,6 +63,8 @@ def test_a_taken_name_is_replaced_by_a_free_one(world, added):
 def test_the_same_cluster_under_any_name_is_already_joined_and_explains_its_traces(world, added):
     annotations = {"work.karmada.io/namespace": "karmada-es-old"}
     role = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole"}
+    added(world.member, role | {"metadata": {"name": "karmada-impersonator"}})
+    assert world.join().roots == []
     added(world.member, role | {"metadata": {"name": "karmada-impersonator", "annotations": annotations}})
     alone = world.join()
     assert (alone.status, alone.roots) == (0, ["joining.managed-already"])

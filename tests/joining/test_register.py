@@ -111,6 +111,18 @@ def test_each_way_in_which_a_token_fails(world, publish, token, fields, is_signe
     assert token[7:] not in result.stdout
 
 
+@pytest.mark.parametrize("namespace", ["karmada-system", "kube-system"])
+def test_a_signer_with_no_leader_explains_an_unsigned_token(world, added, namespace):
+    def lease(name, namespace, year):
+        spec = {"renewTime": f"{year}-01-01T00:00:00.000000Z"}
+        return world.core("Lease", name, namespace, spec=spec, apiVersion="coordination.k8s.io/v1")
+
+    leading = lease("karmada-controller-manager", "karmada-system", 2200)
+    added(world.karmada, leading, lease("kube-controller-manager", namespace, 2020))
+    world.add_token(token := "unsign.0123456789secret")
+    assert world.register(token=token, admin=True).roots == ["joining.karmada-not-working"]
+
+
 def impostor(world, info, ca=None, names=("127.0.0.1",), days=(-1, 365)):
     def answer(request):
         request.reply(200, info) if request.route.endswith("cluster-info") else request.reply(403, {"message": "no"})

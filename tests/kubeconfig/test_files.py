@@ -20,6 +20,8 @@ ALIASES = "a0: &a0 {k: v}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}
 MALFORMED = {
     "not valid YAML at line 4": USER.replace(TOKEN, f"{TOKEN}: x"),
     "allows no tab": USER.replace("    token", "\ttoken"),
+    "remove the ``` lines": f"```yaml\n{USER}```\n",
+    "replace the no-break space": f"apiVersion:\xa0v1\n{USER}",
     "not valid YAML at line 4, column 12": USER.replace(TOKEN, f"*{TOKEN}"),
     "does not fit its tag": USER.replace(TOKEN, f"!!bool {TOKEN}"),
     "users[0].user.token": USER.replace(TOKEN, f"[{TOKEN}]"),

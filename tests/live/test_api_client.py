@@ -108,7 +108,14 @@ def test_pages_that_go_round_are_refused(site):
         asking(config, lambda see: see.list(MAIN, Secret))
 
 
-@pytest.mark.parametrize("reply", [(404, "404 page not found"), (200, {"metadata": {"name": "other"}})])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        (404, "404 page not found"),
+        (200, {"metadata": {"name": "other", "namespace": "default"}}),
+        (200, {"metadata": {"name": "one"}}),
+    ],
+)
 def test_only_the_word_of_the_api_makes_an_object_missing(site, reply):
     _, config = scripted(site, reply, (404, {"message": 'secrets "one" not found'}))
     with pytest.raises(Unavailable):

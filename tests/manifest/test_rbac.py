@@ -15,6 +15,7 @@ from doctor.evidence.questions import GetObject, ListObjects
 from doctor.evidence.recording import Recording
 from doctor.manifest.choices import Place
 from fixtures.faults import all_scenarios
+from fixtures.faults.installs import BARE, EVERY
 from tests.support.bundles import RECORDED, RECORDINGS, diagnosed, invoke
 from tests.support.cli import check, run
 
@@ -97,8 +98,12 @@ def lacking(recording, questions):
     selecting = (item for items in own for item in items if b"apiEnablements" not in bytes(item))
     if any(re.search(rb'"kind": ?"(?:Secret|ConfigMap)"', item) for item in selecting):
         flags = dict.fromkeys([Place.KARMADA, Place.MEMBER], ("--also-read=secrets",))
+    flags[Place.HOST] = tuple(f"--in={install.namespace}" for install in (*EVERY, BARE))
     # So is which custom kinds are propagated.
-    flags[Place.KARMADA] = (*flags.get(Place.KARMADA, ()), "--also-read=widgets.example.com")
+    for place in Place.KARMADA, Place.MEMBER:
+        flags[place] = (*flags.get(place, ()), "--also-read=widgets.example.com")
+    # And which other kinds are looked for in the host, when a policy waits for one.
+    flags[Place.HOST] += ("--also-read=clusterroles.rbac.authorization.k8s.io",)
     return sorted(map(str, (n for n in needed if not allows(rules(n[0], "--with=all", *flags.get(n[0], ())), *n[1:]))))
 
 
@@ -108,6 +113,9 @@ def test_every_opt_in_together_allows_all_that_the_checks_ask(name, monkeypatch)
     monkeypatch.setattr(Recording, "recall", lambda self, question: asked.add(question) or recall(self, question))
     diagnosed(recording, all_scenarios()[name].command, collect=True)
 
+    if name == "secret-left-behind":
+        # It is found without the right to list Secrets too: tests/propagation/test_pods.py.
+        asked = {q for q in asked if not (isinstance(q, ListObjects) and q.resource.plural == "secrets" and q.fields)}
     assert asked
     assert lacking(recording, list(asked)) == []
 

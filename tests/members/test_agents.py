@@ -1,7 +1,8 @@
 import pytest
+from msgspec.structs import replace
 
-from doctor import MAIN, Severity
-from doctor.kube.types import Secret
+from doctor import MAIN, Address, Connect, Failure, FailureKind, Severity
+from doctor.kube.types import Lease, Secret
 from tests.support.agents import KARMADA, request, with_agent
 from tests.support.members import Members
 
@@ -101,3 +102,22 @@ def test_a_later_request_that_was_answered_voids_an_earlier_one():
     request(fleet, "member3-zzzzz", 900)
     request(fleet, "member3-aaaaa", 90, certificate="<redacted>")
     assert fleet.roots() == []
+
+
+@pytest.mark.parametrize("log", [(), (f'Put "{KARMADA}/apis/x": dial tcp 192.0.2.10:443: i/o timeout',)])
+def test_a_port_that_the_host_does_not_expose_explains_a_silent_agent(log):
+    fleet = with_agent(*log)
+    fleet.age_lease(300)
+    fleet.recording.options = replace(fleet.recording.options, external_address="192.0.2.10:443")
+    fleet.answer(Connect(Address("192.0.2.10", 443), MAIN), Failure(FailureKind.REFUSED, "refused"))
+    assert fleet.cause("karmada.not-exposed")
+
+
+def test_a_request_that_is_not_signed_is_explained_by_the_signers_lease_wherever_that_is():
+    fleet = Members()
+    fleet.running("kube-controller-manager", ready=True)
+    fleet.set_flag("kube-controller-manager", "leader-elect-resource-namespace", None)
+    lease = {"metadata": {"name": "kube-controller-manager", "namespace": "kube-system"}}
+    fleet.put(MAIN, Lease, lease | {"spec": {"renewTime": fleet.ago(300)}})
+    request(fleet, "member3-abcde", 90, conditions=[{"type": "Approved", "status": "True"}])
+    assert fleet.cause("karmada.leader-lease-stale").subject.namespace == "kube-system"

@@ -4,8 +4,8 @@ import pytest
 from msgspec.structs import replace
 
 from doctor import MAIN, Severity, Status
-from doctor.kube.types import Secret
-from doctor_karmada.members.tokens import ClusterRole, ClusterRoleBinding, ServiceAccount
+from doctor.kube.types import Secret, ServiceAccount
+from doctor_karmada.members.tokens import ClusterRole, ClusterRoleBinding
 from tests.support.members import Members, proxy, status
 
 DAY = 86400
@@ -173,3 +173,12 @@ def test_only_a_late_impersonator_may_lack_its_role(field):
     fleet = Members()
     fleet.set_spec("member1", **{field: None})
     assert ("cannot impersonate" in fleet.cause("member.secret-ref-missing").fix.text) is (field != "secretRef")
+
+
+def test_a_members_own_secret_may_have_any_name():
+    fleet = Members()
+    [secret] = [secret for secret in fleet.objects(MAIN, Secret) if secret["metadata"]["name"] == "member1"]
+    secret["metadata"]["name"] = "member2-old"
+    fleet.put(MAIN, Secret, secret)
+    fleet.set_spec("member1", secretRef={"namespace": "karmada-cluster", "name": "member2-old"})
+    assert fleet.roots() == []

@@ -7,9 +7,8 @@ from msgspec import Raw, convert
 
 from doctor import HOST, MAIN, Route, Severity
 from doctor.evidence.questions import ListObjects, Objects
-from doctor.kube.types import APIService, Service
+from doctor.kube.types import APIService, Namespace, Service
 from doctor_karmada.clusters import Cluster, ClusterAffinity
-from doctor_karmada.members.routes import Namespace
 from doctor_karmada.propagation.objects import ClusterResourceBinding, ResourceBinding, Work
 from tests.support.members import Members, proxy
 

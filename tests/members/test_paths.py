@@ -205,3 +205,39 @@ def test_a_new_address_restarts_whatever_watches_the_old_one(name, version, rest
     change, *restarts = fleet.cause("member.endpoint-not-resolved").fix.commands
     assert "apiEndpoint" in change
     assert [p for p in ("karmada-controller-manager", "karmada-search") if p in " ".join(restarts)] == restarted
+
+
+def test_a_proxy_url_that_carries_the_request_is_no_fault():
+    fleet = Members()
+    fleet.set_spec("member2", proxyURL="http://squid.example:3128")
+    assert fleet.roots() == []
+    fleet.proxy_says("member2", 'Get "https://192.0.2.22:6443/api": Bad Gateway')
+    assert fleet.cause("member.proxy-url-fails").subject.name == "member2"
+
+
+def test_what_only_this_machine_is_shown_blames_nothing_while_karmada_gets_in():
+    fleet = Members()
+    [handshake] = fleet.asked("Handshake", address="192.0.2.22")
+    handshake.answer["protocol"] = "TLSv1.2"
+    handshake.answer["chain"][0] |= {"not_after": fleet.ago(60), "dns_names": [], "ip_addresses": []}
+    assert fleet.roots() == []
+
+
+@pytest.mark.parametrize(
+    ("shown", "is_insecure", "code"),
+    [
+        ({"not_after": 60}, False, "member.endpoint-certificate-expired"),
+        ({"not_after": -60}, False, "member.not-ready"),
+        ({"not_after": 60}, True, "member.not-ready"),
+        ({"ip_addresses": ["192.0.2.2"]}, False, "member.endpoint-not-in-certificate"),
+        ({"ip_addresses": ["192.0.2.22"]}, False, "member.not-ready"),
+    ],
+)
+def test_with_no_word_from_karmada_a_certificate_is_blamed_only_when_it_would_be_refused(shown, is_insecure, code):
+    fleet = Members()
+    fleet.set_ready("member2", "False")
+    fleet.set_spec("member2", insecureSkipTLSVerification=is_insecure)
+    fleet.proxy_says("member2", status(429, "Too many requests"))
+    [handshake] = fleet.asked("Handshake", address="192.0.2.22")
+    handshake.answer["chain"][0] |= {key: fleet.ago(v) if key == "not_after" else v for key, v in shown.items()}
+    assert fleet.cause(code).subject.name == "member2"

@@ -3,7 +3,7 @@
 import pytest
 
 from doctor import MAIN, Failure, FailureKind, HttpAnswer, HttpGet, ListObjects, Route
-from doctor.kube.types import Deployment, Pod, Secret
+from doctor.kube.types import CustomResourceDefinition, Deployment, Pod, Secret
 from doctor_karmada.members.routes import LOGIN_PATH
 from doctor_karmada.propagation.interpreters import Customization
 from doctor_karmada.propagation.objects import ClusterOverridePolicy, OverridePolicy, ResourceBinding, Work
@@ -108,7 +108,9 @@ def ail(world, waiting=None, age=600, name="api"):
         "phase": "Pending",
         "containerStatuses": [{"name": "api", "state": {"waiting": {"reason": waiting or "ContainerCreating"}}}],
     }
-    pod = world.named(f"{name}-1", age=age, labels={"app": name}, ownerReferences=[{"name": f"{name}-5d"}])
+    pod = world.named(
+        f"{name}-1", age=age, labels={"app": name}, ownerReferences=[{"kind": "ReplicaSet", "name": f"{name}-5d"}]
+    )
     world.put(inside("member1"), Pod, pod | {"status": status})
 
 
@@ -173,6 +175,23 @@ def test_replicas_of_a_custom_kind_need_both_scripts_to_be_divided(world):
     world.assert_quiet(kind="widget")
 
 
+def test_replicas_are_where_the_crd_says_and_only_then_is_a_script_replaced(world):
+    both = on("member1", "member2") | DIVIDED
+    world.propagate(both, {"member1": 0, "member2": 0}, kind=Widget, body={"spec": {"size": 4}})
+    world.assert_quiet(kind="widget")
+    version = {"name": "v1", "subresources": {"scale": {"specReplicasPath": ".spec.size"}}}
+    definition = world.named("widgets.example.com", None) | {"spec": {"versions": [version]}}
+    world.put(MAIN, CustomResourceDefinition, definition)
+    world.fault("interpreter-missing", "return obj.spec.size", "obj.spec.size = replicas", kind="widget")
+
+    world.delete(MAIN, ResourceBinding, "api-")
+    interpret(world, "replicaResource")
+    world.add_event("GetReplicasFailed", "<string>:1: attempt to index a non-table object(nil)")
+    world.fault("interpreter-fails", "> widgets.old.yaml", "return obj.spec.size", kind="widget")
+    world.delete(MAIN, CustomResourceDefinition, "widgets.example.com")
+    assert len(world.fault("interpreter-fails", kind="widget").fix.commands) == 1
+
+
 def test_a_status_that_is_not_gathered_is_told_from_a_script_that_fails(world):
     world.propagate(kind=Widget, body={"spec": {"replicas": 1}})
     with world.binding() as binding:
@@ -204,6 +223,17 @@ def test_a_work_that_outlives_its_template_waits_for_its_dead_member(world):
     world.fault("deletion-stuck", "from member1, which is not Ready", "left behind")
 
 
+def test_a_fresh_deletion_is_under_way_only_while_its_member_is_ready(world):
+    world.propagate()
+    world.delete(MAIN, Deployment, "api")
+    world.delete(MAIN, ResourceBinding, "api-")
+    with world.edit(MAIN, Work, "api-") as work:
+        work["metadata"] |= {"finalizers": ["karmada.io/execution-controller"], "deletionTimestamp": world.ago(5)}
+    world.assert_quiet("in-flight")
+    world.member("member1", ready="False")
+    world.fault("deletion-stuck", "from member1, which is not Ready")
+
+
 def test_a_binding_is_judged_even_when_its_template_may_not_be_read(world):
     world.propagate(kind=Secret, body={})
     world.refuse("Karmada will not manage this resource")
@@ -221,3 +251,29 @@ def test_the_error_that_a_restart_leaves_on_a_work_counts_only_while_the_member_
         with world.edit(MAIN, Deployment, "api") as template:
             template["metadata"]["generation"] = generation
         judge()
+
+
+def test_a_members_refusal_points_to_an_override_only_when_one_reaches_it(world):
+    world.propagate()
+    world.refuse('Deployment in version "v1" cannot be handled as a Deployment: json: cannot unmarshal string')
+    override(world, ("replace", "/spec/replicas"), target={"clusterNames": ["member2"]})
+    assert "tuning" not in world.fault("denied-by-member").fix.text
+    override(world, ("replace", "/spec/replicas"))
+    world.fault("denied-by-member", "what OverridePolicy team/tuning writes")
+
+
+def test_a_right_that_karmada_lacks_is_not_blamed_on_the_workload(world):
+    world.propagate()
+    world.refuse('deployments.apps is forbidden: User "karmada-member1" cannot create resource "deployments"')
+    world.fault("denied-by-member", "Give Karmada's login")
+
+
+def test_an_override_for_a_misspelt_member_is_told_from_one_for_a_member_that_has_left(world):
+    world.propagate()
+    override(world, ("replace", "/spec/replicas"), target={"clusterNames": ["member9"]})
+    world.assert_quiet()
+    override(world, ("replace", "/spec/replicas"), target={"clusterNames": ["membr1"]})
+    world.fault("cluster-unknown", "did you mean member1", "/spec/overrideRules/0/targetCluster/clusterNames/0")
+    with world.edit(MAIN, OverridePolicy, "tuning") as policy:
+        policy["spec"]["overrideRules"].append({"targetCluster": {"clusterNames": ["member1"]}})
+    world.assert_quiet()

@@ -1,79 +1,17 @@
 """`doctor why` against a real API server, which has schemaless stand-ins for Karmada's CRDs and no controller."""
 
 import gzip
-import json
+from importlib import import_module
 
 import pytest
 
-from doctor_karmada.clusters import Cluster
-from doctor_karmada.propagation.objects import work_name
-from fixtures.faults.workloads import DEPLOYMENT, WIDGET, WIDGETS, deployment, on, policy
 from tests.support import cli
-from tests.support.workloads import OWN
-
-CLAIM = {"propagationpolicy.karmada.io/name": "placement", "propagationpolicy.karmada.io/namespace": "default"}
-NAMESPACED = ("PropagationPolicy", "OverridePolicy", "ResourceBinding", "Work")
-
-
-def definition(resource):
-    version = {key: value for key, value in WIDGETS["spec"]["versions"][0].items() if key != "subresources"}
-    spec = {
-        "group": resource.group,
-        "scope": "Namespaced" if resource.kind in NAMESPACED else "Cluster",
-        "names": {"plural": resource.plural, "kind": resource.kind},
-        "versions": [version | {"name": resource.version}],
-    }
-    return WIDGETS | {"metadata": {"name": str(resource)}, "spec": spec}
-
-
-def made(kind, name, version="v1alpha1", group="work", namespace=None, **metadata):
-    scope = {"namespace": namespace} if namespace else {}
-    return {
-        "apiVersion": f"{group}.karmada.io/{version}",
-        "kind": kind,
-        "metadata": {"name": name, **scope, **metadata},
-    }
-
-
-def propagated(name, error="", **container):
-    template, label = deployment(name, **container), {"resourcebinding.karmada.io/permanent-id": name}
-    template["metadata"]["annotations"] = CLAIM
-    delivery = {"clusterName": "member1", "applied": not error, "appliedMessage": error}
-    binding = made("ResourceBinding", f"{name}-deployment", "v1alpha2", labels=label) | {
-        "spec": {
-            "resource": DEPLOYMENT | {"name": name},
-            "placement": on("member1"),
-            "clusters": [{"name": "member1"}],
-        },
-        "status": {
-            "schedulerObservedGeneration": 1,
-            "conditions": [{"type": "Scheduled", "status": "True"}],
-            "aggregatedStatus": [delivery],
-        },
-    }
-    work = made("Work", work_name("Deployment", "default", name), namespace="karmada-es-member1", labels=label) | {
-        "spec": {"workload": {"manifests": [template]}},
-        "status": {"conditions": [{"type": "Applied", "status": str(not error), "message": error}]},
-    }
-    return [template, binding, work]
-
-
-def create(api, objects):
-    api.kubectl("create", "--validate=false", "-f", "-", stdin="".join(map(json.dumps, objects)))
+from tests.support.stand_in import create, install, made, propagated
 
 
 @pytest.fixture(scope="module")
 def karmada(api):
-    api.apply(WIDGETS, *(definition(kind.resource) for kind in (*OWN, Cluster)))
-    api.kubectl("wait", "--for=condition=Established", "crd", "--all")
-    api.kubectl("create", "namespace", "karmada-es-member1")
-    member = made("Cluster", "member1", group="cluster") | {
-        "status": {"conditions": [{"type": "Ready", "status": "True"}]}
-    }
-    create(
-        api,
-        [member, policy(on("member1"), selector=DEPLOYMENT), *propagated("api"), WIDGET | {"metadata": {"name": "a"}}],
-    )
+    install(api)
     return api
 
 
@@ -160,3 +98,50 @@ def test_no_value_of_a_template_override_or_refusal_reaches_the_report_or_bundle
 
     result.assert_cause("propagation.denied-by-member", "field is immutable")
     assert b"hunter2" not in result.stdout.encode() + gzip.decompress((tmp_path / "why.tar.gz").read_bytes())
+
+
+def bundled(api, path, *flags):
+    result = cli.run("bundle", "--kubeconfig", api.kubeconfig, "-f", path, *cli.PATIENT, *flags)
+    assert result.status == 0, result.stderr
+    return result
+
+
+def test_a_bundle_answers_why_as_the_cluster_does_for_bound_unbound_and_absent_workloads(karmada, tmp_path):
+    karmada.kubectl("create", "configmap", "unselected")
+    karmada.kubectl("create", "cronjob", "unselected", "--image=a", "--schedule=@daily")
+    bundled(karmada, path := tmp_path / "b.tar.gz")
+
+    for workload, status in ("deploy/api", 3), ("cm/unselected", 1), ("cj/unselected", 1), ("deploy/apu", 2):
+        live, replayed = why(karmada, workload), cli.run("why", workload, "--from", path, "-o", "json", "--only", "why")
+        assert (live.status, replayed.status, replayed.stderr) == (status, status, live.stderr)
+        if status != 2:
+            assert (replayed.roots, replayed.reasons("unknown")) == (live.roots, live.reasons("unknown"))
+            assert replayed.report["views"] == live.report["views"]
+
+
+def test_a_bundle_says_when_it_could_not_follow_every_workload(karmada, tmp_path, monkeypatch):
+    monkeypatch.setattr(import_module("doctor_karmada.collect"), "MOST_OBJECTS", 2)
+    assert "can follow 1 of" in bundled(karmada, tmp_path / "all.tar.gz").stdout
+    assert "can follow 1 of" in cli.run("check", "--from", tmp_path / "all.tar.gz").stdout
+    assert "can follow" not in bundled(karmada, tmp_path / "few.tar.gz", "-n", "karmada-es-member1").stdout
+
+
+def test_a_namespace_that_karmada_lacks_does_not_pass_for_an_empty_one(karmada):
+    def swept(namespace):
+        return cli.check(karmada.kubeconfig, "--only", "workloads-propagate", "-n", namespace)
+
+    swept("defualt").assert_refused("no such namespace", "did you mean default?")
+    swept("karmada-es-member1").assert_silent()
+
+
+@pytest.mark.parametrize(
+    ("typed", "advice"),
+    [
+        ("deploy/API", "did you mean api?"),
+        ("cluster/member1", "doctor check --cluster member1"),
+        ("propagationpolicy/placement", "doctor check -n default"),
+    ],
+)
+def test_what_is_no_workload_does_not_pass(karmada, typed, advice):
+    result = why(karmada, typed)
+    assert (result.status, advice in result.stderr) == (2, True), result.stderr

@@ -6,7 +6,7 @@ from doctor import HOST, MAIN, Failure, FailureKind, ListObjects, Route
 from doctor.evidence.questions import Objects
 from doctor.kube.types import Deployment, Secret
 from doctor.testing import root_causes
-from doctor_karmada.propagation.objects import OverridePolicy, PropagationPolicy, ResourceBinding
+from doctor_karmada.propagation.objects import OverridePolicy, PropagationPolicy, ResourceBinding, Work
 from fixtures.faults.workloads import DEPLOYMENT, on
 from tests.support.workloads import StatefulSet
 
@@ -66,6 +66,7 @@ def test_a_policy_that_misses_by_one_field_is_named_with_it(world, selector, nam
 def test_a_policy_that_waits_for_its_workload_is_no_warning_but_why_still_answers(world, selector, namespace):
     world.add_template(labels={"env": "production"})
     world.add_policy(namespace=namespace, selector=selector)
+    world.put(HOST, Secret)
     assert [check.status for check in world.check().checks] == ["pass"]
     [found] = world.why().findings
     assert (found.code, found.severity) == ("propagation.no-policy", "fail")
@@ -126,6 +127,18 @@ def test_a_lazy_policy_waits_for_the_next_edit(world):
     world.assert_quiet()
     world.delete(MAIN, ResourceBinding, "api-")
     world.fault("lazy-policy", "annotate")
+
+
+def test_a_template_with_no_binding_is_judged_without_its_works_but_a_namespace_is_not(world):
+    world.add_template()
+    world.add_policy(selector=DEPLOYMENT | {"name": "aip"})
+    found = root_causes(world.why())
+    world.fail(MAIN, Work, Failure(FailureKind.FORBIDDEN, "cannot list works"))
+    assert root_causes(world.why()) == found != []
+    world.add_template(name="aip", age=5)
+    assert "unknown" in [check.status for check in world.why(name="aip").checks]
+    asked = world.why("namespace", "team")
+    assert (asked.findings, [check.status for check in asked.checks]) == ([], ["unknown"])
 
 
 @pytest.mark.parametrize(("namespace", "reason"), [("kube-tools", "skipped"), ("karmada-system", "reserved")])

@@ -3,6 +3,7 @@
 import pytest
 
 from fixtures.faults import all_scenarios
+from fixtures.faults.diagnosis import RECORDINGS
 from fixtures.faults.workloads import QUESTIONS, WHY_RECORDINGS
 from tests.support import cli
 
@@ -20,3 +21,10 @@ def test_why_names_the_root_cause_of_each_scenario_and_marks_a_step(name):
     }
     assert marked & {finding["id"] for finding in result.findings}
     assert "s3cr3t" not in result.stdout
+
+
+def test_a_misspelt_kind_is_named_although_an_api_cannot_be_read_and_nothing_else_is_reported():
+    result = cli.run("why", "depoyment/web", "--from", RECORDINGS / "bundle-answers-why.tar.gz", "-o", "json")
+    [own] = result.report["checks"]
+    assert (result.status, result.findings, own["status"]) == (3, [], "unknown")
+    assert "did you mean deployment" in own["reason"]

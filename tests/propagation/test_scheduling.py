@@ -189,3 +189,15 @@ def test_a_tolerated_or_fresh_drain_and_an_unrelated_dead_member_are_quiet(world
     world.propagate()
     switch_failover_on(world)
     world.assert_quiet("in-flight")
+
+
+def test_a_misspelt_weight_counts_only_when_it_leaves_a_member_without_one(world):
+    def weigh(*names):
+        weights = [{"targetCluster": {"clusterNames": [name]}, "weight": 1} for name in names]
+        division = DIVIDED["replicaScheduling"] | {"weightPreference": {"staticWeightList": weights}}
+        world.propagate(on("member1", "member2", replicaScheduling=division), {"member1": 1})
+
+    weigh("member1", "member2", "member9")
+    world.assert_quiet()
+    weigh("member1", "membr2")
+    world.fault("cluster-unknown", "did you mean member2", "/staticWeightList/1/targetCluster/clusterNames/0")

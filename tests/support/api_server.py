@@ -43,6 +43,7 @@ class ApiServer:
     url: str
     ca: Pair
     admin: Pair
+    etcd_url: str = ""
 
     @property
     def cluster_entry(self):
@@ -52,10 +53,10 @@ class ApiServer:
     def kubeconfig(self):
         return self.folder / "admin.config"
 
-    def write_kubeconfig(self, path, cluster=None, user=None):
+    def write_kubeconfig(self, path, cluster=None, user=None, name="test"):
         """`cluster` is laid over the working entry; `user` replaces the administrator."""
         login = certificate_user(self.admin) if user is None else user
-        path.write_text(json.dumps(kubeconfig(self.cluster_entry | (cluster or {}), login)))
+        path.write_text(json.dumps(kubeconfig(self.cluster_entry | (cluster or {}), login, name)))
         return path
 
     def kubectl(self, *arguments, stdin=None, check=True):
@@ -82,23 +83,28 @@ def etcd(folder, *flags, scheme="http"):
 
 
 @contextmanager
-def api_server(folder, *flags):
+def api_server(folder, *flags, is_old=False, has_controllers=False):
+    """Kubernetes 1.34, or with `is_old` 1.17."""
     ca, port = issue("kubernetes"), free_port()
     server = ApiServer(folder, f"https://127.0.0.1:{port}", ca, issue("admin", ca, group="system:masters"))
     certificate, key = issue("apiserver", ca, names=["127.0.0.1", "localhost", "kubernetes"]).write(folder, "serving")
     server.write_kubeconfig(server.kubeconfig)
     (folder / "audit.json").write_text(json.dumps(AUDIT_POLICY))
-    with etcd(folder) as etcd_url:
+    with etcd(folder) as server.etcd_url:
         arguments = [
-            program("kube-apiserver"),
-            *(f"--etcd-servers={etcd_url}", "--bind-address=127.0.0.1", f"--secure-port={port}"),
+            program("kube-apiserver-1.17" if is_old else "kube-apiserver"),
+            *(["--insecure-port=0"] if is_old else []),
+            *(f"--etcd-servers={server.etcd_url}", "--bind-address=127.0.0.1", f"--secure-port={port}"),
             *("--advertise-address=192.0.2.1", "--endpoint-reconciler-type=none"),
             *(f"--tls-cert-file={certificate}", f"--tls-private-key-file={key}"),
             *(f"--client-ca-file={ca.write(folder, 'ca')[0]}", "--authorization-mode=RBAC"),
             *(f"--service-account-key-file={certificate}", f"--service-account-signing-key-file={key}"),
             *("--service-account-issuer=https://kubernetes.default.svc", "--service-cluster-ip-range=10.96.0.0/16"),
+            # Else it dials the ClusterIP of an APIService or a webhook, which is not on loopback.
+            "--enable-aggregator-routing",
             *(f"--audit-policy-file={folder}/audit.json", f"--audit-log-path={folder}/audit.log"),
-            *("--disable-admission-plugins=ServiceAccount", *flags),
+            *([] if has_controllers else ["--disable-admission-plugins=ServiceAccount"]),
+            *flags,
         ]
         with running(arguments, folder / "apiserver.log"):
             wait_until(lambda: server.kubectl("get", "--raw", "/readyz", check=False) == "ok", "the API is ready")

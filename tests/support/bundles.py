@@ -46,5 +46,6 @@ def invoke(*arguments):
     return result
 
 
-def diagnosed(recording, command=None, collect=False):
-    return run_loop(Session(Request(selection=Selection(command=command)), recording=recording).diagnose(collect))
+def diagnosed(recording, command=None, collect=False, only=()):
+    request = Request(selection=Selection(only, command=command))
+    return run_loop(Session(request, recording=recording).diagnose(collect))

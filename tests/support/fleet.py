@@ -29,10 +29,13 @@ class Fleet(Replay):
     def statuses(self, check):
         return {result.status for result in self.run().checks if result.name.endswith(check)}
 
+    def workload(self, name):
+        return self.edit(HOST, StatefulSet if name.endswith("etcd") else Deployment, name)
+
     @contextmanager
     def template(self, name):
         """The pod spec of a workload."""
-        with self.edit(HOST, StatefulSet if name == "etcd" else Deployment, name) as workload:
+        with self.workload(name) as workload:
             yield workload["spec"]["template"]["spec"]
 
     def set_flag(self, name, flag, value):
@@ -61,9 +64,8 @@ class Fleet(Replay):
 
     def set_log(self, name, *lines, previous=False, ago=10):
         with self.edit(HOST, Pod, f"{name}-") as pod:
-            asked = PodLog(
-                Route(HOST), NAMESPACE, pod["metadata"]["name"], pod["spec"]["containers"][0]["name"], previous
-            )
+            place = pod["metadata"]["namespace"], pod["metadata"]["name"]
+            asked = PodLog(Route(HOST), *place, pod["spec"]["containers"][0]["name"], previous)
         self.answer(asked, "\n".join(f"{self.ago(ago)} {line}" for line in lines))
 
     @contextmanager

@@ -19,7 +19,7 @@ def program(name):
     """Its path. Without it the test skips, except in CI, where it fails."""
     if path := shutil.which(name, path=f"{ROOT / '.tools/bin'}{os.pathsep}{os.environ['PATH']}"):
         return path
-    reason = f"{name} is not installed; `make test` fetches it from conda-forge with micromamba"
+    reason = f"{name} is not installed: `make test` fetches programs from conda-forge, and .ci/run lists Debian's"
     return pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
 
 

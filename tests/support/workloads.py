@@ -5,10 +5,10 @@ import json
 import msgspec
 
 from doctor import HOST, MAIN, ApiObject, HttpAnswer, HttpGet, Resource, Route, member_cluster
-from doctor.kube.types import ConfigMap, Deployment, Event, Pod, Secret
+from doctor.kube.types import ConfigMap, Deployment, Event, Namespace, Pod, Secret
 from doctor.testing import root_causes
 from doctor_karmada.clusters import Cluster
-from doctor_karmada.members.routes import LOGIN_PATH, Namespace
+from doctor_karmada.members.routes import LOGIN_PATH
 from doctor_karmada.propagation import objects
 from doctor_karmada.propagation.failover import ClusterTaintPolicy
 from doctor_karmada.propagation.interpreters import Customization, InterpreterWebhooks
@@ -46,7 +46,7 @@ class World(Fleet):
         for kind in StatefulSet, Widget:
             self.put(HOST, kind)
         self._discovery()
-        self.put(MAIN, Namespace, self.named("team", None))
+        self.put(MAIN, Namespace, self.named("team", None), self.named("other", None))
         for name in MEMBERS:
             self.member(name)
             self.answer(HttpGet(inside(name), LOGIN_PATH), HttpAnswer(200))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+from textual import events
 
 from doctor.bundle.read import read_bundle
 from doctor.cli.demo import demo_request
@@ -10,6 +11,7 @@ from doctor.demo import CASES
 from doctor.engine.selection import Selection
 from doctor.session import Request, Session, diagnose
 from doctor.text import clean
+from doctor.tui.rows import fitted
 from fixtures.faults.diagnosis import RECORDINGS
 from tests.support.screen import Fleet, on_a_loop, opened
 
@@ -23,6 +25,8 @@ async def test_a_recorded_outage_shows_its_cause_fix_map_checks_and_steps():
     async with opened(Request(bundle=RECORDINGS / "etcd-not-running.tar.gz"), size=(160, 50)) as tui:
         assert "RECORDING" in tui.text
         assert "etcd is scaled to zero" in tui.cursor
+        assert "checks blocked" in tui.text.splitlines()[0]
+        assert "✗ etcd  ◀ root cause" in tui.text
         await tui.press("c")
         assert tui.app.clipboard.endswith("--replicas=1")
         await tui.press("j", "j")
@@ -53,6 +57,20 @@ async def test_a_certificate_shows_its_chain_the_missing_name_and_its_expiry():
         assert "━━━━" in tui.cursor
         assert "✗ 192.0.2.21 (missing)" in tui.text
         assert "names as its issuer CN=karmada" in tui.text
+        await tui.press("o")
+        assert tui.app.runs.browser.finding.code == "certificate.name-missing"
+        assert "[1 Causes]" in tui.text
+
+
+@pytest.mark.parametrize(
+    ("recording", "status"), [("certificate-name-missing-external", "fail"), ("healthy-with-members", "pass")]
+)
+def test_a_name_that_only_outsiders_dial_is_among_those_needed(recording, status):
+    report = diagnose(Request(bundle=RECORDINGS / f"{recording}.tar.gz", selection=Selection(["certificates-*"])))
+    [rows] = [view.rows for view in report.views if view.name == "certificates"]
+    [needed] = [row.cells["Needed"] for row in rows if row.key.startswith("apiserver.crt")]
+    assert needed.status == status
+    assert needed.finding == next((f.id for f in report.findings if f.code == "certificate.name-missing"), None)
 
 
 @on_a_loop
@@ -71,7 +89,11 @@ async def test_consequences_fold_and_the_filter_finds_folded_ones():
 
         await tui.press("/", *"PROXY r1", "enter")
         assert [item.cells[0].text for item in rows.items] == ["member1 is down", "The proxy of member1 is slow"]
-        await tui.press("/", "z", "z")
+        await tui.press("/", "up")
+        assert "member1 is down" in tui.cursor
+        await tui.press("down")
+        assert "proxy of member1" in tui.cursor
+        await tui.press("z", "z")
         assert "No line matches" in tui.text
         await tui.press("escape", "enter")
         assert "▸" not in tui.text
@@ -116,6 +138,9 @@ async def test_the_cursor_stays_in_sight_in_a_long_list():
         await tui.press("2", "G", "k")
         assert "m198" in tui.cursor
         assert "m000, m001 and 198 more" in tui.text
+        rows = tui.app.runs.browser.rows
+        rows.post_message(events.MouseScrollUp(rows, 5, 1, 0, -1, 0, False, False, False))
+        await tui.until(lambda: "m197" in tui.cursor)
         await tui.press("g", "pagedown")
         assert "m000" not in tui.cursor
 
@@ -159,6 +184,7 @@ async def test_an_edge_nodes_pods_and_mapper_are_pages():
         await turn_to(tui, "Mapper")
         await tui.press("/", *"cilium", "enter")
         assert "✗ mislabelled" in tui.cursor
+        assert tui.app.runs.browser.finding.code == "mapper.metadata-list-mislabelled"
 
 
 @on_a_loop
@@ -171,12 +197,19 @@ async def test_following_a_workload_opens_its_path():
         await tui.press("p")
         tui.app.screen.query_one("Field").value = "{kind}/{name} -n {namespace}".format(**asked)
         await tui.press("enter")
-        await tui.until(" Path]")
+        await tui.until(" Path per member]")
+        assert "no such member" in tui.cursor
+        await tui.press("[")
         assert "template" in tui.cursor
         await tui.press("]")
-        assert "no such member" in tui.cursor
         await tui.press("o")
         assert tui.app.runs.browser.finding.code == "propagation.cluster-unknown"
+
+
+def test_narrow_columns_share_the_room_and_the_first_keeps_more():
+    assert fitted([7, 5, 30], 60) == [7, 5, 30]
+    assert fitted([60, 4, 60], 54) == [30, 4, 20]
+    assert fitted([9, 9], 2) == [3, 3]
 
 
 @on_a_loop

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from fixtures.faults.diagnosis import RECORDINGS
 from tests.support.programs import DOCTOR, doctor, program, wait_until
 
 BROKEN_API = {
@@ -66,7 +67,12 @@ def test_doctor_alone_watches_a_fault_come_and_go_without_colour(terminal, api):
 
 @pytest.mark.parametrize(
     ("arguments", "said"),
-    [(["--from", "no-such.tar.gz"], "status 2"), (["demo", "-o", "json"], '"notes"'), (["-o", "json"], "status 2")],
+    [
+        (["--from", "no-such.tar.gz"], "status 2"),
+        (["demo", "-o", "json"], '"notes"'),
+        (["-o", "json"], "status 2"),
+        (["why", "deploy/wbe", "-n", "shop", "--from", RECORDINGS / "healthy.tar.gz", "--tui"], "status 2"),
+    ],
 )
 def test_unusable_input_and_a_format_leave_the_terminal_to_the_shell(terminal, arguments, said):
     terminal.run(*arguments)
@@ -77,3 +83,22 @@ def test_off_a_terminal_the_demo_prints_and_the_tui_refuses():
     assert "certificate.name-missing" in doctor("demo", "Certificate").stdout
     refused = doctor("--watch")
     assert (refused.returncode, "needs a terminal" in refused.stderr) == (2, True)
+
+
+def test_a_plugin_that_wants_a_login_says_so_and_never_has_the_screen(terminal, api, tmp_path):
+    runs = tmp_path / "runs"
+    script = 'if echo Password: >/dev/tty; then echo prompted; else echo alone; fi >>"$0"; echo relogin >&2; exit 1'
+    plugin = {
+        "apiVersion": "client.authentication.k8s.io/v1",
+        "command": "sh",
+        "args": ["-c", script, str(runs)],
+        "interactiveMode": "IfAvailable",
+    }
+    terminal.run("check", "--tui", "--kubeconfig", api.write_kubeconfig(tmp_path / "config", user={"exec": plugin}))
+    terminal.shows("1 root cause")
+    terminal.shows("relogin")
+    terminal.tmux("send-keys", "r")
+    wait_until(lambda: runs.read_text().split()[1:], "the plugin has run again")
+    assert runs.read_text().split() == ["alone", "alone"]
+    terminal.tmux("send-keys", "q")
+    terminal.shows("status 0")

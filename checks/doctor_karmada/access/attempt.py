@@ -4,7 +4,6 @@ import asyncio
 from dataclasses import dataclass
 from urllib.parse import quote
 
-import msgspec
 from msgspec.structs import replace
 
 from doctor import (
@@ -14,13 +13,13 @@ from doctor import (
     Evidence,
     Failure,
     FailureKind,
-    Fields,
     Metadata,
     Permission,
     Route,
     Unavailable,
     User,
     WhoAmI,
+    kube,
     nearest,
 )
 from doctor.text import listing
@@ -87,38 +86,6 @@ async def _by_credentials(see: Evidence, route: Route) -> User | None:
     return User(name, (*groups, "system:authenticated")) if name else None
 
 
-class _Version(Fields):
-    group_version: str
-
-
-class _Group(Fields):
-    name: str
-    preferred_version: _Version
-
-
-class _Served(Fields):
-    name: str
-    kind: str = ""
-    namespaced: bool = True
-    short_names: list[str] = []
-
-
-class _Discovery(Fields):
-    groups: list[_Group] = []
-    resources: list[_Served] = []
-
-
-async def _discovery(see: Evidence, attempt: Attempt, path: str) -> _Discovery:
-    answer = await see.http(attempt.proxy, path)
-    try:
-        if answer.status == 200:
-            return msgspec.json.decode(answer.body, type=_Discovery)
-    except (ValueError, RecursionError):
-        pass
-    detail = f"{attempt.member.name} answered {path} with HTTP {answer.status} and no list of its APIs"
-    raise Unavailable(Failure(FailureKind.GARBLED, detail, attempt.member.inside))
-
-
 async def resolve(see: Evidence, attempt: Attempt) -> tuple[Permission, str]:
     """The permission that the request needs in the member, and the path of its collection.
 
@@ -126,26 +93,26 @@ async def resolve(see: Evidence, attempt: Attempt) -> tuple[Permission, str]:
     """
     spelled, slash, subresource = attempt.resource.partition("/")
     name, _, wanted_group = spelled.partition(".")
-    groups = (await _discovery(see, attempt, "/apis")).groups
-    others = [
-        (group.name, f"/apis/{quote(group.preferred_version.group_version)}")
-        for group in groups
-        if wanted_group in ("", group.name)
+    preferred = [
+        (group, version)
+        for group, versions in (await kube.api_versions(see, attempt.proxy)).items()
+        for version in versions[:1]
+        if wanted_group in ("", group)
     ]
     known: list[str] = []
-    unread = None
-    for roots in [] if wanted_group else [("", "/api/v1")], others:
-        lists = await asyncio.gather(*(see.optional(_discovery(see, attempt, root)) for _, root in roots))
-        for (group, root), listed in zip(roots, lists, strict=True):
-            unread = unread or (None if listed else root)
-            for served in listed.resources if listed else ():
+    # The core group alone comes first, since it has most of what is asked for.
+    for apis in preferred[:1], preferred[1:]:
+        lists = await asyncio.gather(*(see.optional(kube.api_resources(see, attempt.proxy, *api)) for api in apis))
+        for (group, version), listed in zip(apis, lists, strict=True):
+            for served in listed or ():
                 known.append(served.name)
-                if "/" not in served.name and name in (served.name, served.kind.lower(), *served.short_names):
+                if name in served.names:
                     namespace = attempt.namespace if served.namespaced else ""
                     scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
                     permission = Permission(attempt.verb, group, served.name + slash + subresource, "", namespace)
-                    return permission, f"{root}{scope}/{quote(served.name, safe='')}"
-    if unread:
-        await _discovery(see, attempt, unread)
+                    return permission, f"{kube.api_path(group, version)}{scope}/{quote(served.name, safe='')}"
+    # A group that does not answer may be the one that has it.
+    for api in preferred:
+        await kube.api_resources(see, attempt.proxy, *api)
     hint = f"; did you mean {listing(near)}?" if (near := nearest(name, known)) else ""
     raise BadInput(f"{attempt.member.name} serves no resource {spelled!r}{hint}")

@@ -15,10 +15,7 @@ CLIENT_SETTINGS = Problem(
 
 
 def server_flags(see: Evidence, attempt: Attempt) -> list[str]:
-    target = see.targets[MAIN]
-    # kubectl forgets the kubeconfig's tls-server-name when it is given --server.
-    name = [f"--tls-server-name={target.tls_server_name}"] if target.tls_server_name else []
-    return [f"--server={target.server}{attempt.proxy.prefix}", *name]
+    return see.targets[MAIN].server_flags(attempt.proxy.prefix)
 
 
 def _kubectl(see: Evidence, attempt: Attempt) -> shell.Shell:
@@ -43,18 +40,23 @@ def _python(see: Evidence, attempt: Attempt) -> shell.Shell | None:
         f"list_namespaced_pod({_literal(attempt.namespace)})" if attempt.namespace else "list_pod_for_all_namespaces()"
     )
     load = f"load_kube_config({_literal(':'.join(target.files))}, {_literal(target.context)}, client_configuration=c)"
+    if target.via:
+        load = "load_kube_config(sys.argv[1], client_configuration=c)"
     lines = [
+        *(["import sys"] if target.via else []),
         "from kubernetes import client, config",
         "c = client.Configuration()",
-        f"config.{load}" if target.files else "config.load_incluster_config(c)",
-        f"c.host = {_literal(target.server + attempt.proxy.prefix)}",
+        f"config.{load}" if target.files or target.via else "config.load_incluster_config(c)",
+        f"c.host = {_literal(target.server_for_commands + attempt.proxy.prefix)}",
         "api = client.ApiClient(c)",
         *(f"api.set_default_header({_literal(name)}, {_literal(value)})" for name, value in headers.items() if value),
         f"print([pod.metadata.name for pod in client.CoreV1Api(api).{pods}.items])"
         if attempt.verb == "list" and attempt.resource in ("pods", "pod", "po")
         else "print(client.VersionApi(api).get_code().git_version)",
     ]
-    return shell.command("python3", "-c", "; ".join(lines))
+    return shell.command(
+        "python3", "-c", "; ".join(lines), *([shell.variable("KARMADA_KUBECONFIG")] if target.via else [])
+    )
 
 
 def _literal(text: str) -> str:

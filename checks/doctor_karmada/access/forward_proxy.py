@@ -45,6 +45,10 @@ def names_karmada(leaf: Certificate) -> bool:
 async def _served(see: Evidence, target: Target) -> Served | None:
     if not (address := Address.parse(target.proxy)):
         return None
+    refusal = await see.attempt(Connect(target.address, target.cluster)) if target.address else None
+    # What gave a proxy's answer in the clear is no TLS server, and would wait in silence for the hello to end.
+    if isinstance(refusal, Failure) and refusal.status not in (None, 400) and not target.proxy.startswith("https"):
+        return None
     return await see.optional(see.ask(Handshake(address, address.host, target.cluster, direct=True)))
 
 

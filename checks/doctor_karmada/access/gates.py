@@ -123,6 +123,8 @@ async def _impersonation(see: Evidence, attempt: Attempt) -> Verdict:
     message, said = kube.status_message(answer), _said("/api", answer)
     if answer.status == 404 and f'"{member.name}" not found' in message and message.startswith("clusters"):
         raise BadInput(f"Karmada has no member {member.name!r}")
+    if answer.status == 429:
+        raise Unavailable(Failure(FailureKind.HTTP, said.text, MAIN, status=answer.status))
     if answer.status == 403 and "clusters/proxy" in message:
         detail = "karmada-aggregated-apiserver still refuses; it remembers a refusal for some seconds, so try again"
         raise Unavailable(Failure(FailureKind.FORBIDDEN, detail, MAIN))

@@ -31,7 +31,10 @@ BOOTSTRAP_MISSING = Problem(
     why="`karmadactl register` reads kube-public/cluster-info with no credentials, and then has two certificates "
     "issued for its token. Without that ConfigMap and a few bindings it waits in silence, or fails halfway. Members "
     "that have joined are not affected. The operator creates none of them.",
-    signatures=[r"couldn't validate the identity of the API Server: configmaps \W+cluster-info"],
+    signatures=[
+        r"couldn't validate the identity of the API Server: configmaps \W+cluster-info",
+        r"there is no kubeconfig key in the cluster-info ConfigMap",
+    ],
     symptoms=[r"Waiting to perform the TLS Bootstrap"],
     confirm="preflight register {endpoint} --discovery-token-ca-cert-hash {ca_hash}",
 )

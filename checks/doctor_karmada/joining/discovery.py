@@ -50,6 +50,7 @@ ANONYMOUS_REFUSED = Problem(
     "joining.anonymous-refused",
     severity=Severity.FAIL,
     why="`register` reads cluster-info before it trusts the server with its token, so it sends no credentials.",
+    signatures=[r"couldn't validate the identity of the API Server: .{0,100}(?:provide credentials|Unauthorized)"],
     confirm="preflight register {endpoint} --discovery-token-ca-cert-hash {ca_hash}",
 )
 CA_HASH_WRONG = Problem(
@@ -279,7 +280,7 @@ async def advertised_address_answers(see: Evidence, plan: Plan) -> Verdict:
     if await _same_server_at(see, (await _served(see)).chain[0], advertised):
         return f"{advertised} answers too"
     info = await see.optional(see.get(MAIN, ConfigMap, "cluster-info", "kube-public")) if MAIN in see.targets else None
-    fix = readvertise(see, info, address) if info else Fix(f"Have cluster-info advertise {address}.")
+    fix = await readvertise(see, info, address) if info else Fix(f"Have cluster-info advertise {address}.")
     return ADVERTISED_UNREACHABLE.found(
         bootstrap.CLUSTER_INFO,
         f"Karmada advertises {advertised or server}, which does not lead to it from here; an older karmadactl hangs",

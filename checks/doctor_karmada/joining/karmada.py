@@ -22,14 +22,13 @@ from doctor import (
     kube,
     shell,
 )
-from doctor.kube.types import Lease, Secret
+from doctor.kube.types import Lease, Secret, ServiceAccount
 from doctor.text import duration, listing, timestamp
 from doctor_karmada.clusters import Cluster
 from doctor_karmada.joining.member import cluster_id, reach
 from doctor_karmada.joining.plan import Plan
 from doctor_karmada.kubeconfig import check_command
-from doctor_karmada.members.routes import fleet
-from doctor_karmada.members.tokens import ServiceAccount
+from doctor_karmada.members.routes import fleet, known_members
 from doctor_karmada.steps import Verdict
 
 NOT_KARMADA = Problem(
@@ -65,7 +64,11 @@ NAME_TAKEN = Problem(
     "joining.name-taken",
     severity=Severity.FAIL,
     why="Karmada holds one Cluster of each name, until the last finalizer of a deleted one is gone.",
-    signatures=[r"or the cluster name \S+ has been registered", r"cluster with name \S+ already exists"],
+    signatures=[
+        r"or the cluster name \S+ has been registered",
+        r"cluster with name \S+ already exists",
+        r'clusters\.cluster\.karmada\.io "(?P<name>[^"]+)" already exists',
+    ],
     confirm="preflight join {name} --cluster-kubeconfig {member_kubeconfig}",
 )
 ALREADY_JOINED = Problem(
@@ -84,6 +87,7 @@ STALE_SECRET = Problem(
     confirm="preflight join {name} --cluster-kubeconfig {member_kubeconfig}",
 )
 
+LEASE_NAMESPACES = ("karmada-system", "kube-system")
 _MAX_NAME = 48
 
 
@@ -103,11 +107,11 @@ async def karmada_answers(see: Evidence, plan: Plan) -> Verdict:
             explained_by=[Link("karmada.*-kubeconfig-given", target.kubeconfig_subject)],
         )
     try:
-        await fleet(see)
+        await known_members(see)
     except Unavailable as error:
         if error.failure.kind is FailureKind.FORBIDDEN:
             return f"{target.address} is Karmada"
-        if error.failure.kind not in (FailureKind.HTTP, FailureKind.NOT_SERVED):
+        if error.failure.kind not in (FailureKind.HTTP, FailureKind.NOT_SERVED) or error.failure.status == 429:
             raise
         return _down(see, plan, "Karmada does not serve Clusters", Quote("list clusters", HERE, error.failure.detail))
     return f"{target.address} is Karmada"
@@ -120,7 +124,7 @@ def _down(see: Evidence, plan: Plan, summary: str, evidence: Quote) -> Finding:
 
 async def controllers_lead(see: Evidence, plan: Plan) -> Verdict:
     programs = ["karmada-controller-manager", *(["kube-controller-manager"] if plan.is_pull else [])]
-    leases = [lease for space in ("karmada-system", "kube-system") for lease in await see.list(MAIN, Lease, space)]
+    leases = [lease for space in LEASE_NAMESPACES for lease in await see.list(MAIN, Lease, space)]
     now, found = await kube.cluster_time(see, MAIN), []
     for program in programs:
         renewals = [
@@ -165,7 +169,7 @@ def _remove(see: Evidence, known: Cluster) -> str:
 
 
 async def name_and_id_are_free(see: Evidence, plan: Plan) -> Verdict:
-    known, identity = await fleet(see), await cluster_id(see)
+    known, identity = await known_members(see), await cluster_id(see)
     if twin := next((member for member in known.values() if member.spec.id == identity), None):
         return ALREADY_JOINED.found(
             twin,
@@ -174,6 +178,7 @@ async def name_and_id_are_free(see: Evidence, plan: Plan) -> Verdict:
             fix=Fix(f"If you meant another cluster, check its kubeconfig and context. {_remove(see, twin)}"),
         )
     if not (other := known.get(plan.name)):
+        await fleet(see)
         return f"no member has this name, or ID {identity}"
     stem = plan.name[: _MAX_NAME - 4].rstrip("-")
     free = plan.corrections["name"] = next(name for n in count(2) if (name := f"{stem}-{n}") not in known)

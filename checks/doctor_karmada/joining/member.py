@@ -28,13 +28,11 @@ from doctor import (
     kube,
     shell,
 )
-from doctor.kube.types import APIService, Deployment, Secret
+from doctor.kube.types import APIService, Deployment, Namespace, Secret, ServiceAccount
 from doctor.text import listing
 from doctor_karmada import rbac
 from doctor_karmada.joining.plan import Plan
 from doctor_karmada.members.api_fixes import mend_apiservice
-from doctor_karmada.members.routes import Namespace
-from doctor_karmada.members.tokens import ServiceAccount
 from doctor_karmada.steps import Verdict
 
 MEMBER_IS_KARMADA = Problem(
@@ -184,7 +182,7 @@ async def member_is_clean(see: Evidence, plan: Plan) -> Verdict:
                     fix=Fix("Wait until it is gone. Its conditions say what holds it; a broken APIService does."),
                 )
             )
-    role = await see.optional(see.get(JOINER, rbac.ClusterRole, "karmada-impersonator"))
+    role = await see.or_gap(see.get(JOINER, rbac.ClusterRole, "karmada-impersonator"))
     work_space = role.metadata.annotations.get("work.karmada.io/namespace", "") if role else ""
     joined = [Link("joining.already-joined", Subject(MAIN))]
     if role and work_space:

@@ -90,6 +90,8 @@ def read_plan(see: Evidence) -> Plan:
 
 
 def _target_flags(target: Target, file: str, context: str) -> list[str]:
+    if target.via:
+        return [f"--{file}", shell.variable("KARMADA_KUBECONFIG")]
     return [
         *([f"--{file}", *target.files] if len(target.files) == 1 else []),
         *([f"--{context}", target.context] if target.files and target.context else []),

@@ -23,22 +23,23 @@ from doctor import (
     check,
     shell,
 )
+from doctor.kube.types import Namespace
 from doctor.text import listing
 from doctor_karmada.joining import bootstrap, discovery, karmada, member, way_back
 from doctor_karmada.joining.bootstrap import APPROVAL, GENERATE, OLD_APPROVAL, REQUEST
 from doctor_karmada.joining.plan import Plan, preflight
 from doctor_karmada.kubeconfig import check_command
-from doctor_karmada.members.routes import Namespace
 from doctor_karmada.steps import Step, Verdict
 
 TOKEN_INVALID = Problem(
     "joining.token-invalid",
     severity=Severity.FAIL,
     why="Karmada signs cluster-info with each bootstrap token that is current, and tokens last 24 hours. `register` "
-    "waits in silence for the signature of its token, and then logs in with it.",
+    "waits in silence for the signature of its token, and then logs in with it. It waits in the same way "
+    "when cluster-info is missing.",
     signatures=[r"could not find a JWS signature in the cluster-info", r"failed to verify JWS signature"],
     confirm="preflight register {endpoint} --discovery-token-ca-cert-hash {ca_hash}",
-    symptoms=[r"Waiting to perform the TLS Bootstrap"],
+    hints=[r"Waiting to perform the TLS Bootstrap"],
 )
 TOKEN_NOT_SIGNED = Problem(
     "joining.token-not-signed",
@@ -60,6 +61,7 @@ NO_LEASE_NAMESPACE = Problem(
     severity=Severity.FAIL,
     why="The agent keeps its leader Lease in Karmada, in the namespace that has the name of its own. Without that "
     "namespace it never leads, and the member is never Ready, while karmadactl reports success.",
+    signatures=[r'error initially creating (?:leader election record|lease lock).{0,20}namespaces "\S+" not found'],
     confirm="preflight register {endpoint} --discovery-token-ca-cert-hash {ca_hash}",
 )
 
@@ -103,7 +105,10 @@ async def _token_is_signed(see: Evidence, plan: Plan) -> Verdict:
                 f"signed either, the signer is not running: see `{check_command(see, with_host=True)}`.",
                 [_new_token(see)],
             ),
-            explained_by=[karmada.KARMADA_DOWN.on(plan, "Lease karmada-system/kube-controller-manager spec.renewTime")],
+            explained_by=[
+                karmada.KARMADA_DOWN.on(plan, f"Lease {space}/kube-controller-manager spec.renewTime")
+                for space in karmada.LEASE_NAMESPACES
+            ],
         )
     is_settled = login.kind is FailureKind.UNAUTHORIZED
     return _invalid(

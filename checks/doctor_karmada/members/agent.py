@@ -25,7 +25,7 @@ class Agent:
         return None
 
     def flag_fix(self, see: Evidence, name: str, value: str, text: str) -> Fix:
-        return kube.template_fix(see, self.component, text, kube.set_flag(see, self.component, name, value))
+        return kube.flags_fix(see, self.component, text, {name: value})
 
 
 async def find_agent(see: Evidence, member: Cluster) -> Agent | None:

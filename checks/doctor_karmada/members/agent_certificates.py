@@ -3,19 +3,13 @@
 from collections.abc import AsyncIterator
 from datetime import timedelta
 
-from msgspec import field
-
 from doctor import (
     MAIN,
-    ApiObject,
     Certificate,
-    Conditions,
     Evidence,
-    Fields,
     Finding,
     Fix,
     Problem,
-    Resource,
     Severity,
     Skip,
     Unavailable,
@@ -24,7 +18,7 @@ from doctor import (
 )
 from doctor.kube import StoredFile
 from doctor.kube.secret_commands import DECODE, encode, fetch, into, store
-from doctor.shell import Shell, all_of, command, concat, output_of, pipeline
+from doctor.shell import Shell, all_of, command, output_of, pipeline
 from doctor.text import duration, timestamp
 from doctor_karmada.clusters import Cluster
 from doctor_karmada.install import karmada_api
@@ -38,6 +32,11 @@ EXPIRED = Problem(
     severity=Severity.FAIL,
     why="karmadactl register issues the agent a certificate for a year. The agent renews it only with the controller "
     "certRotation, which is off by default, and cannot once it has expired.",
+    signatures=[
+        r"failed to register with karmada control plane.{0,200}(?:Unauthorized|provide credentials)",
+        r"retrieving resource lock \S+/karmada-agent-(?P<cluster>[\w-]+): Unauthorized",
+    ],
+    confirm="check [--cluster {cluster}]",
 )
 EXPIRING = Problem("member.agent-certificate-expiring", severity=Severity.WARN, why=EXPIRED.why)
 REQUEST_PENDING = Problem(
@@ -45,26 +44,15 @@ REQUEST_PENDING = Problem(
     severity=Severity.WARN,
     why="Registering and rotating wait for a CertificateSigningRequest. karmada-controller-manager approves it when "
     "the bindings system:karmada:agent-autoapprove-* allow, and Karmada's kube-controller-manager signs it.",
+    signatures=[r"Failed to rotate the certificate of karmada-agent.{0,200}(?:timed out|deadline exceeded)"],
+    hints=[r"Waiting for the client certificate to be issued"],
 )
 
 _USER, _GROUP = "system:karmada:agent:", "system:karmada:agents"
 _GENERATOR = f"{_USER}rbac-generator"
 
 
-class RequestSpec(Fields):
-    username: str = ""
-    groups: list[str] = []
-
-
-class RequestStatus(Conditions):
-    certificate: str = ""
-
-
-class CertificateSigningRequest(ApiObject):
-    resource = Resource("certificates.k8s.io", "v1", "certificatesigningrequests", "CertificateSigningRequest")
-    spec: RequestSpec = field(default_factory=RequestSpec)
-    status: RequestStatus = field(default_factory=RequestStatus)
-
+class CertificateSigningRequest(kube.types.CertificateSigningRequest):
     @property
     def member(self) -> str:
         """Requests are named after their member, with five random letters added."""
@@ -119,7 +107,7 @@ def _renew(see: Evidence, member: Cluster, agent: Agent, file: StoredFile, old: 
     spec = {"signerName": "kubernetes.io/kube-apiserver-client", "usages": ["client auth", "digital signature"]}
     resource = CertificateSigningRequest.resource
     manifest = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": {"name": name}}
-    before, _, after = kube.compact({**manifest, "spec": {**spec, "request": "\0"}}).partition(r"\u0000")
+    body = kube.compact_with({**manifest, "spec": {**spec, "request": kube.HOLE}}, output_of(encode(request)))
     new_key = ("-newkey", "rsa:2048", "-nodes", "-keyout", key, "-out", request)
     login = (f"--client-certificate={certificate}", f"--client-key={key}", "--embed-certs")
     steps: list[Shell] = [
@@ -128,7 +116,7 @@ def _renew(see: Evidence, member: Cluster, agent: Agent, file: StoredFile, old: 
         ),
         command("openssl", "req", "-new", *new_key, "-subj", f"/O={_GROUP}/CN={_USER}{member.name}"),
         pipeline(
-            command("printf", "%s", concat(before, output_of(encode(request)), after)),
+            command("printf", "%s", body),
             see.kubectl(MAIN, "create", "-f", "-"),
         ),
         see.kubectl(MAIN, "certificate", "approve", name),
@@ -154,7 +142,11 @@ def _renew(see: Evidence, member: Cluster, agent: Agent, file: StoredFile, old: 
 async def agent_requests_are_answered(see: Evidence) -> AsyncIterator[Finding]:
     """No agent is left waiting for a certificate."""
     karmada = await karmada_api(see)
-    requests = [request for request in await see.list(karmada, CertificateSigningRequest) if request.is_for_an_agent]
+    requests = [
+        request
+        for request in await see.list(karmada, CertificateSigningRequest, allow_partial=True)
+        if request.is_for_an_agent
+    ]
     now = await kube.cluster_time(see, karmada)
     # A member that tries again leaves its earlier requests behind.
     latest = {r.member: r for r in sorted(requests, key=lambda request: request.metadata.creation_timestamp or now)}

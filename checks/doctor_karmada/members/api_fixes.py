@@ -3,6 +3,7 @@
 from doctor import Evidence, Fix
 from doctor.kube.types import APIService
 from doctor_karmada.members.commands import Kubectl, back_up
+from doctor_karmada.vintage import is_propagated
 
 _ADAPTER = "karmada-metrics-adapter"
 
@@ -33,6 +34,6 @@ def mend_apiservice(see: Evidence, kubectl: Kubectl, api: APIService) -> Fix:
     else:
         text = f"Get the pods behind Service {place} ready, and reachable from the member's API server."
         commands = [kubectl("-n", service.namespace, "get", "pods,endpointslices", "-o", "wide")]
-    if api.metadata.labels.get("karmada.io/managed") == "true" and (is_karmadas(api) or has_lost_its_service(api)):
+    if is_propagated(api) and (is_karmadas(api) or has_lost_its_service(api)):
         return Fix(f"{text} Karmada propagated it and would put it back, so take it out of its policy.")
     return Fix(text, commands)

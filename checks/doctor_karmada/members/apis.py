@@ -7,9 +7,9 @@ from doctor.kube.types import APIService
 from doctor.text import count, listing
 from doctor_karmada.clusters import Cluster
 from doctor_karmada.members.api_fixes import has_lost_its_service, is_karmadas, mend_apiservice
-from doctor_karmada.members.bindings import all_bindings, is_waiting_for_api
+from doctor_karmada.members.bindings import is_waiting_for_api, short_of_a_member
 from doctor_karmada.members.commands import kubectl_inside
-from doctor_karmada.members.routes import identity_of, login_links, members, read_inside
+from doctor_karmada.members.routes import identity_of, login_links, members, proxy_route, read_inside, why_closed
 from doctor_karmada.members.table import Verdicts, in_column, rows
 from doctor_karmada.members.vantage import controller_log
 from doctor_karmada.propagation.objects import Binding
@@ -33,6 +33,8 @@ UNAVAILABLE = Problem(
         r"(?:Collected partial number of APIs|Maybe get partial).*unable to retrieve the complete list",
         r"might collect partial APIEnablements",
         r"\bServiceNotFound\b",
+        r"Failed to get (?:any )?APIs installed in Cluster.{0,100}"
+        r"unable to retrieve the complete list of server APIs.{0,300}",
     ],
     confirm="check [--cluster {cluster}]",
 )
@@ -54,10 +56,13 @@ async def member_apis_are_complete(member: Cluster, see: Evidence) -> Verdicts:
     # Karmada leaves the condition as it was while the member is not Ready.
     is_complete = member.is_ready and condition and condition.status == "True"
     is_partial = member.is_ready and (condition.status == "False" if condition else not member.status.api_enablements)
+    is_partial = is_partial or _fails_ready(member)
     apis = None
     if not is_complete or len(await members(see)) <= ALWAYS_READ_UP_TO:
-        read = read_inside(see, member, lambda route: see.list(route, APIService))
-        apis = await (see.optional(read) if is_complete or is_partial or member.is_pull else read)
+        read = read_inside(see, member, lambda route: see.list(route, APIService, allow_partial=True))
+        # A Pull member is often closed by design. Elsewhere Karmada's word may be stale, and is not enough to pass.
+        is_closed = member.is_pull and await why_closed(see, member, proxy_route(member))
+        apis = await (see.optional if is_partial or is_closed else see.or_gap)(read)
     if apis is None and not (is_complete or is_partial):
         raise Skip("Karmada has no current word on them, and this Pull member cannot be read")
     broken = [api for api in apis or () if api.spec.service and not api.status.is_true("Available")]
@@ -70,12 +75,8 @@ async def member_apis_are_complete(member: Cluster, see: Evidence) -> Verdicts:
 
 
 async def _filtered_bindings(see: Evidence, member: Cluster, api_version: str) -> list[Binding]:
-    return [
-        binding
-        for binding in await see.optional(all_bindings(see)) or ()
-        if binding.spec.resource.api_version == api_version or not member.status.api_enablements
-        if is_waiting_for_api(binding, member)
-    ]
+    affected = short_of_a_member(see, api_version if member.status.api_enablements else None)
+    return [binding for binding in await see.optional(affected) or () if is_waiting_for_api(binding, member)]
 
 
 async def _broken(see: Evidence, member: Cluster, api: APIService) -> Finding:
@@ -106,22 +107,30 @@ async def _broken(see: Evidence, member: Cluster, api: APIService) -> Finding:
 
 
 def _fails_ready(member: Cluster) -> bool:
+    """As v1.1 reports any error of discovery."""
     return bool(member.readiness and re.search("server APIs|APIs installed", member.readiness.message))
 
 
 async def _incomplete(see: Evidence, member: Cluster, causes: list[Finding], is_readable: bool) -> Finding:
     condition = member.status.condition("CompleteAPIEnablements")
+    condition = member.readiness if _fails_ready(member) else condition
     evidence = [member.quote("status", condition) if condition else member.quote("status.apiEnablements", None)]
-    named = re.compile(rf"server APIs: (.*)\b{re.escape(member.name)}(?![\w-])")
-    lines = [(line, found) for line in await controller_log(see) if (found := named.search(line.text))][-1:]
-    evidence += [line.quote() for line, _ in lines]
-    lost = [api for _, found in lines for api in re.findall(r"([\w.-]+/v\w+): ", found[1])]
+    # Old releases name the member before the error, and new ones after it.
+    name = re.escape(member.name)
+    named = re.compile(rf"server APIs: .*(?<![\w./-]){name}(?![\w./-])|in Cluster {name}\. .*server APIs: ")
+    lines = [line for line in await controller_log(see) if named.search(line.text)][-1:]
+    evidence += [line.quote() for line in lines]
+    said = " ".join([condition.message if condition else "", *(line.text for line in lines)])
+    lost = list(dict.fromkeys(re.findall(r"([\w.-]+/v\w+): ", said.partition("server APIs: ")[2])))
     if is_readable and not causes:
         evidence.append(Quote("APIServices", member.inside, "all are Available"))
         advice = "If one has just recovered, this clears in 10 seconds. Otherwise `doctor check` with the member's "
         advice += "kubeconfig finds one that says Available and fails all the same."
     else:
         advice = f"Find the APIService that is not Available: give --member {member.name}=KUBECONFIG."
+    advice = "It clears 10 seconds after the APIService is mended or deleted." if causes else advice
+    if _fails_ready(member) or not (condition or member.status.api_enablements):
+        advice += " From v1.3 on, Karmada loses only the APIs that do not answer."
     joined = member.metadata.creation_timestamp
     is_in_flight = (
         all(c.severity is Severity.INFO for c in causes) if causes else joined and see.now - joined < kube.IN_FLIGHT
@@ -130,9 +139,10 @@ async def _incomplete(see: Evidence, member: Cluster, causes: list[Finding], is_
     return INCOMPLETE.found(
         member,
         f"Karmada knows {'none' if is_empty else 'only some'} of the APIs of {member.name}"
-        + (f": not {listing(lost)}" if lost else ""),
+        + (f": {'discovery fails for' if is_empty else 'not'} {listing(lost)}" if lost else ""),
         evidence=evidence,
-        fix=Fix("It clears 10 seconds after the APIService is mended or deleted." if causes else advice),
+        fix=Fix(advice),
         severity=Severity.INFO if is_in_flight else Severity.FAIL if is_empty else None,
         explained_by=[] if member.is_pull or causes else login_links(member),
+        explains=[Link("member.not-ready", member.subject)] if _fails_ready(member) else [],
     )

@@ -1,24 +1,67 @@
 """The bindings that a member's fault keeps out of it, or that hold the member back."""
 
+from collections.abc import AsyncIterator, Sequence
+
 from doctor import MAIN, Evidence, derived
-from doctor_karmada.clusters import Cluster
-from doctor_karmada.propagation.objects import Binding, ClusterResourceBinding, Placement, ResourceBinding
+from doctor_karmada.batches import batches
+from doctor_karmada.clusters import Cluster, ClusterAffinity
+from doctor_karmada.members.routes import known_members
+from doctor_karmada.propagation.objects import Binding, Bound, ClusterResourceBinding, Placement, ResourceBinding
+
+
+async def _each_binding(see: Evidence, api_version: str | None = None) -> AsyncIterator[Binding]:
+    """Those whose workload has that API, or all. A large fleet's are too many to hold decoded."""
+    for kind in ResourceBinding, ClusterResourceBinding:
+        brief = await see.index(MAIN, Bound, resource=kind.resource, allow_partial=True)
+        whole = await see.index(MAIN, kind, allow_partial=True)
+        async for keys in batches(whole):
+            for key in keys:
+                if api_version is None or brief[key].spec.resource.api_version == api_version:
+                    yield whole[key]
 
 
 @derived
-async def all_bindings(see: Evidence) -> list[Binding]:
-    return [*await see.list(MAIN, ResourceBinding), *await see.list(MAIN, ClusterResourceBinding)]
+async def _holding_leavers(see: Evidence) -> dict[str, list[Binding]]:
+    leaving: dict[str, list[Binding]] = {
+        name: [] for name, member in (await known_members(see)).items() if member.metadata.deletion_timestamp
+    }
+    async for binding in _each_binding(see):
+        for name in leaving.keys() & {share.name for share in binding.spec.clusters}:
+            leaving[name].append(binding)
+    return leaving
 
 
-def is_scheduled_to(binding: Binding, member: Cluster) -> bool:
-    return any(share.name == member.name for share in binding.spec.clusters)
+async def bindings_holding(see: Evidence, deleted: Cluster) -> list[Binding]:
+    return (await _holding_leavers(see))[deleted.name]
+
+
+@derived
+async def short_of_a_member(see: Evidence, api_version: str | None) -> list[Binding]:
+    """The only ones that `is_waiting_for_api` can hold for, among those whose workload has that API, or among all."""
+    return [
+        binding async for binding in _each_binding(see, api_version) if _lacks_named(binding) or _lacks_api(binding)
+    ]
+
+
+def _affinities(binding: Binding) -> Sequence[ClusterAffinity]:
+    placement = binding.spec.placement or Placement()
+    return [placement.cluster_affinity] if placement.cluster_affinity else placement.cluster_affinities
+
+
+def _lacks_named(binding: Binding) -> set[str]:
+    """The members that its placement names, and that it was scheduled without."""
+    named = {name for affinity in _affinities(binding) for name in affinity.cluster_names}
+    return named - {share.name for share in binding.spec.clusters} if binding.status.is_true("Scheduled") else set()
+
+
+def _lacks_api(binding: Binding) -> bool:
+    scheduled = binding.status.condition("Scheduled")
+    return bool(scheduled and scheduled.status != "True" and "API resource" in scheduled.message)
 
 
 def is_waiting_for_api(binding: Binding, member: Cluster) -> bool:
     """Its placement allows the member, which it is not in, and the scheduler has had to filter for its API."""
-    placement, scheduled = binding.spec.placement or Placement(), binding.status.condition("Scheduled")
-    affinities = [placement.cluster_affinity] if placement.cluster_affinity else list(placement.cluster_affinities)
-    if is_scheduled_to(binding, member) or (affinities and not any(one.matches(member) for one in affinities)):
+    affinities, is_in = _affinities(binding), any(share.name == member.name for share in binding.spec.clusters)
+    if is_in or (affinities and not any(affinity.matches(member) for affinity in affinities)):
         return False
-    is_named = any(member.name in affinity.cluster_names for affinity in affinities)
-    return bool(scheduled and (is_named if scheduled.status == "True" else "API resource" in scheduled.message))
+    return member.name in _lacks_named(binding) or _lacks_api(binding)

@@ -3,11 +3,9 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from doctor import MAIN, ApiObject, Evidence, Skip, kube
-from doctor.kube import Component
+from doctor import MAIN, ApiObject, Evidence, kube
 from doctor.shell import Shell, command, pipeline
 from doctor_karmada.clusters import Cluster
-from doctor_karmada.install import find_install
 from doctor_karmada.members.routes import given_route, given_stranger, proxy_route, why_closed
 
 Kubectl = Callable[..., Shell]
@@ -22,7 +20,7 @@ async def kubectl_inside(see: Evidence, member: Cluster) -> Kubectl:
     """Through Karmada's proxy where that spares the user a search for the member's kubeconfig."""
     given, proxy = given_route(see, member), proxy_route(member)
     if (not given or await why_closed(see, member, given)) and not await why_closed(see, member, proxy):
-        return partial(see.kubectl, MAIN, "--server", see.targets[MAIN].server.rstrip("/") + proxy.prefix)
+        return partial(see.kubectl, MAIN, *see.targets[MAIN].server_flags(proxy.prefix))
     return await own_kubectl(see, member)
 
 
@@ -45,12 +43,3 @@ def back_up(see: Evidence, kubectl: Kubectl, item: ApiObject) -> Shell:
 
 def patch_spec(see: Evidence, member: Cluster, **fields: object) -> Shell:
     return kube.kubectl_on(see, member, "patch", "--type=merge", "-p", kube.compact({"spec": fields}))
-
-
-async def running(see: Evidence, program: str) -> list[Component]:
-    """Karmada's components of that program. None without a view of the host."""
-    try:
-        install = await see.optional(find_install(see))
-    except Skip:
-        return []
-    return install.running(program) if install else []

@@ -7,7 +7,8 @@ from doctor import MAIN, Evidence, Fix, Resource, kube
 from doctor.kube.secret_commands import store
 from doctor.shell import Shell, pipeline
 from doctor_karmada.clusters import Cluster, SecretReference
-from doctor_karmada.members.commands import Kubectl, apply, back_up, kubectl_inside, own_kubectl, patch_spec, running
+from doctor_karmada.install import running
+from doctor_karmada.members.commands import Kubectl, apply, back_up, kubectl_inside, own_kubectl, patch_spec
 from doctor_karmada.members.secrets import CA_BUNDLE, NAMESPACE, TOKEN, Login, read_secret
 from doctor_karmada.search.registries import registries_of
 

@@ -22,10 +22,10 @@ from doctor import (
 from doctor.kube.types import Node
 from doctor.text import duration, listing, timestamp
 from doctor_karmada.clusters import Cluster, SecretReference
-from doctor_karmada.members.agent import find_agent
 from doctor_karmada.members.commands import patch_spec
 from doctor_karmada.members.credential_fixes import issue_tokens, restore_rights, store_authority
 from doctor_karmada.members.endpoints import path_fault
+from doctor_karmada.members.reporting import report_secrets
 from doctor_karmada.members.secrets import (
     CA_BUNDLE,
     IMPERSONATOR_REF,
@@ -41,7 +41,8 @@ from doctor_karmada.members.secrets import (
 from doctor_karmada.members.serving import CA_MISMATCH
 from doctor_karmada.members.table import Verdicts, in_column, rows
 from doctor_karmada.members.tokens import Trial, try_token
-from doctor_karmada.members.vantage import Sign, through_proxy
+from doctor_karmada.members.vantage import Sign, note_unanswered_proxy, through_proxy
+from doctor_karmada.search.registries import note_unread_registries
 
 _TWO_SECRETS = (
     "Karmada's controllers and search log in with the Secret of spec.secretRef. The cluster proxy takes its CA from "
@@ -56,14 +57,18 @@ NO_REFERENCE = Problem(
     "member.secret-ref-missing",
     severity=Severity.FAIL,
     why=f"{_TWO_SECRETS} An agent stores only those that its --report-secrets names.",
-    signatures=[r"the impersonatorSecretRef of cluster (?P<cluster>\S+) is nil"],
+    signatures=[r"the impersonatorSecretRef of cluster (?:(?P<cluster>\S+) )?is nil"],
     confirm="check [--cluster {cluster}]",
 )
 NO_SECRET = Problem(
     "member.secret-missing",
     severity=Severity.FAIL,
     why=f"{_TWO_SECRETS} Nothing checks that they exist.",
-    signatures=[r'failed to create a ClusterClient: [Ss]ecrets? "\S+" not found'],
+    signatures=[
+        r'failed to create a ClusterClient: [Ss]ecrets? "\S+" not found',
+        r'Failed to create a ClusterClient for the given member cluster.{0,100}secrets? "\S+" not found',
+        r'failed to get impresonate ?token for cluster (?P<cluster>\S+): secrets? "\S+" not found',
+    ],
     confirm="check [--cluster {cluster}]",
 )
 NO_KEY = Problem(
@@ -87,6 +92,7 @@ EXPIRED = Problem(
     severity=Severity.FAIL,
     why="Karmada never renews a stored token. Joining stores one that lasts; `kubectl create token` makes one that "
     "does not.",
+    signatures=[r"service account token has expired"],
     symptoms=[r"Failed to do cluster health check.{0,400}(?:provide credentials|Unauthorized)"],
     confirm="check [--cluster {cluster}]",
 )
@@ -103,7 +109,10 @@ REJECTED = Problem(
     severity=Severity.FAIL,
     why="A token dies with its ServiceAccount, with its token Secret in the member, and with the member's signing "
     'key. Karmada reports the 401 as "cluster is not reachable".',
-    signatures=[r"Failed to do cluster health check.*(?:provide credentials|Unauthorized)"],
+    signatures=[
+        r"Failed to do cluster health check.*(?:provide credentials|Unauthorized)",
+        r"invalid bearer token, Token has been invalidated",
+    ],
     confirm="check [--cluster {cluster}]",
 )
 RIGHTS_LOST = Problem(
@@ -134,6 +143,7 @@ async def credentials_work(member: Cluster, see: Evidence) -> Verdicts:
     flaw, trial = _stored_flaw(see, own), None
     if not flaw or flaw.problem is EXPIRING:
         trial = await try_token(see, own)
+        await note_unread_registries(see)
         flaw = _tried_flaw(own, trial) or flaw
     flaws = [found for found in (flaw, await _impersonator_flaw(see, impersonator)) if found]
     is_one_fault = len(flaws) == 2 and flaws[0].problem is flaws[1].problem
@@ -205,6 +215,8 @@ async def _impersonator_flaw(see: Evidence, login: Login) -> _Flaw | None:
     flaw = _stored_flaw(see, login)
     if flaw and flaw.problem is not EXPIRING:
         return flaw
+    if not login.member.is_pull:
+        await note_unanswered_proxy(see, login.member)
     seen = await through_proxy(see, login.member)
     if seen and seen.sign is Sign.MALFORMED:
         return _tried_flaw(login, Trial(malformed=seen.quote))
@@ -255,15 +267,9 @@ async def supply(see: Evidence, logins: list[Login]) -> Fix:
         return Fix(f"Point it at its own {listing(map(str, found))}.", [patch_spec(see, member, **fields)])
     lead = ""
     if member.is_pull and not logins[0].reference:
-        lead = (
-            "Start the agent with --report-secrets=KubeCredentials,KubeImpersonator, which is the default; an agent of "
-            "Karmada 1.2 has no such flag and needs an upgrade. "
-        )
-        agent = await see.optional(find_agent(see, member))
-        if agent and "report-secrets" in agent.component.flags:
-            lead += "It then gives Karmada an account with every right in the member."
-            return agent.flag_fix(see, "report-secrets", "KubeCredentials,KubeImpersonator", lead)
-        lead += "Or do by hand what it would: "
+        if (by_agent := await report_secrets(see, member)).commands:
+            return by_agent
+        lead = by_agent.text
     return await issue_tokens(see, [(login, login.keys) for login in logins], lead)
 
 

@@ -3,7 +3,7 @@
 from ipaddress import ip_address
 
 from doctor import Evidence, Fix, is_ip, kube
-from doctor.shell import concat, variable
+from doctor.shell import variable
 from doctor_karmada.clusters import Cluster
 from doctor_karmada.members.agent import find_agent
 from doctor_karmada.members.commands import patch_spec
@@ -29,7 +29,7 @@ async def correct_endpoint(see: Evidence, member: Cluster, lead: str = "") -> Fi
         change = patch_spec(see, member, apiEndpoint=server)
     else:
         text = f"{lead}Register it at an https URL that the host's pods can dial and that its certificate names."
-        body = concat('{"spec":{"apiEndpoint":"', variable("API_ENDPOINT"), '"}}')
+        body = kube.compact_with({"spec": {"apiEndpoint": kube.HOLE}}, variable("API_ENDPOINT"))
         change = kube.kubectl_on(see, member, "patch", "--type=merge", "-p", body)
     fix = Fix(text, [change])
     if member.is_pull:

@@ -29,7 +29,7 @@ from doctor import (
 from doctor_karmada.clusters import Cluster
 from doctor_karmada.members.commands import back_up, patch_spec
 from doctor_karmada.members.endpoint_fixes import correct_endpoint, is_loopback
-from doctor_karmada.members.routes import fleet, presented, why_closed
+from doctor_karmada.members.routes import known_members, presented, why_closed
 from doctor_karmada.members.secrets import gravity, is_dialled
 from doctor_karmada.members.serving import CERTIFICATE_SIGNS, certificate_fault
 from doctor_karmada.members.table import Verdicts, in_column, rows
@@ -40,6 +40,7 @@ from doctor_karmada.members.vantage import (
     Sign,
     from_karmada,
     here_quote,
+    note_unanswered_proxy,
     served_here,
 )
 
@@ -81,7 +82,9 @@ UNREACHABLE = Problem(
     f"that ran karmadactl.{_IN_PULL_MODE}",
     signatures=[
         r"Failed to do cluster health check(?!.*proxyconnect).{0,400}"
-        r"(?:connection refused|i/o timeout|no route to host|Timeout exceeded)"
+        r"(?:connection refused|i/o timeout|no route to host|Timeout exceeded)",
+        r"Failed to do cluster health check(?!.*proxyconnect).{0,400}"
+        r"(?:deadline exceeded|network is unreachable|timed out)",
     ],
     confirm="check [--cluster {cluster}]",
 )
@@ -89,6 +92,11 @@ NOT_AN_API = Problem(
     "member.endpoint-not-an-api-server",
     severity=Severity.FAIL,
     why="Something answers at spec.apiEndpoint, but not as a Kubernetes API server does over TLS.",
+    signatures=[
+        r"Failed to do cluster health check.{0,400}"
+        r"(?:server gave HTTP response to HTTPS client|look like a TLS handshake)"
+    ],
+    confirm="check [--cluster {cluster}]",
 )
 PROXY_URL_FAILS = Problem(
     "member.proxy-url-fails",
@@ -117,6 +125,8 @@ async def karmada_reaches_member(member: Cluster, see: Evidence) -> Verdicts:
         return
     seen = await from_karmada(see, member)
     if (seen and seen.is_conclusive) or (member.is_ready and not member.is_pull and not seen):
+        if not seen:
+            await note_unanswered_proxy(see, member)
         here = await presented(see, member)
         is_hidden = isinstance(here, Failure) and here.kind is not FailureKind.NOT_COLLECTED
         yield "reached, but not from here" if is_hidden else "reached"
@@ -134,7 +144,7 @@ async def karmada_reaches_member(member: Cluster, see: Evidence) -> Verdicts:
 @derived
 async def path_fault(see: Evidence, name: str) -> Finding | None:
     """The first thing that stops a connection from Karmada to the member."""
-    member = (await fleet(see))[name]
+    member = (await known_members(see))[name]
     address, spec = Address.parse(member.spec.api_endpoint), member.spec
     # A Pull member is often out of Karmada's reach by design, and then blocks nothing but a look inside.
     found = partial(_found, member, await gravity(see, member, may_be_meant=True))

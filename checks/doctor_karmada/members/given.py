@@ -21,7 +21,7 @@ STRANGER = Problem(
 
 async def _given(see: Evidence) -> list[Cluster]:
     if not (given := [member for member in await members(see) if given_route(see, member)]):
-        raise Skip("no --member was given")
+        raise Skip("no member's own kubeconfig was given")
     return given
 
 

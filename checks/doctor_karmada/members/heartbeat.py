@@ -24,9 +24,11 @@ from doctor import (
 )
 from doctor.kube.types import Lease, Pod
 from doctor.text import duration, timestamp
+from doctor_karmada.advertised import NOT_EXPOSED
 from doctor_karmada.clusters import Cluster
+from doctor_karmada.install import running
 from doctor_karmada.members.agent import Agent, find_agent
-from doctor_karmada.members.commands import kubectl_inside, running
+from doctor_karmada.members.commands import kubectl_inside
 from doctor_karmada.members.routes import members
 from doctor_karmada.members.secrets import NAMESPACE
 from doctor_karmada.members.vantage import Sign, sign_in
@@ -49,6 +51,11 @@ CUT_OFF = Problem(
     "member.agent-cut-off",
     severity=Severity.FAIL,
     why="The agent dials Karmada at the server in its own kubeconfig, from the member's pod network.",
+    signatures=[
+        r"failed to register with karmada control plane.{0,400}(?:dial tcp|x509|deadline exceeded)",
+        r"retrieving (?:resource|lease) lock.{0,400}/karmada-agent-(?P<cluster>[\w-]+).{0,200}dial tcp",
+    ],
+    confirm="check [--cluster {cluster}]",
 )
 
 _OBSTACLES = {
@@ -70,7 +77,7 @@ async def pull_members(see: Evidence) -> list[Cluster]:
 
 @derived
 async def _leases(see: Evidence) -> dict[str, Lease]:
-    return {lease.name: lease for lease in await see.list(MAIN, Lease, NAMESPACE)}
+    return {lease.name: lease for lease in await see.list(MAIN, Lease, NAMESPACE, allow_partial=True)}
 
 
 async def _karmada_just_started(see: Evidence, grace: timedelta) -> bool:
@@ -123,7 +130,8 @@ async def agent_renews_its_lease(member: Cluster, see: Evidence) -> AsyncIterato
         explained_by=[
             *(Link(code, Subject(member.inside)) for code in (NOT_RUNNING.code, CUT_OFF.code)),
             Link("member.agent-certificate-expired", member.subject),
-            *(Link(code, Subject(HOST)) for code in ("etcd.alarm", "etcd.no-leader", "karmada.not-exposed")),
+            *(Link(code, Subject(HOST)) for code in ("etcd.alarm", "etcd.no-leader")),
+            NOT_EXPOSED.on(Subject(MAIN)),
         ],
     )
 
@@ -191,7 +199,7 @@ async def _cut_off(see: Evidence, member: Cluster, agent: Agent, lines: list[kub
             what, advice = _OBSTACLES.get(sign, _CLOSED)
             causes = [
                 Link("member.agent-certificate-expired", member.subject),
-                Link("karmada.not-exposed", Subject(HOST)),
+                NOT_EXPOSED.on(Subject(MAIN)),
             ]
             if sign in (Sign.WRONG_NAME, Sign.EXPIRED):
                 code = "certificate.name-missing" if sign is Sign.WRONG_NAME else "certificate.expired"

@@ -7,15 +7,16 @@ from doctor_karmada.members import (
     endpoints,
     given,
     heartbeat,
-    lifecycle,
+    leaving,
     proxy,
     readiness,
     serving,
+    twins,
 )
 from doctor_karmada.search import registries, results, selectors, stalls
 
 MODULES = [
-    *(readiness, credentials, endpoints, serving, proxy, given, heartbeat, agent_certificates, apis, lifecycle),
-    *(selectors, results, stalls),
+    *(readiness, credentials, endpoints, serving, proxy, given, heartbeat, agent_certificates, apis),
+    *(twins, leaving, selectors, results, stalls),
 ]
 SAFE_PATHS = registries.SAFE_PATHS

@@ -2,7 +2,7 @@
 
 from doctor import MAIN, Evidence, Failure, FailureKind, Fix, Link, Problem, Severity, Skip, Unavailable, check, kube
 from doctor_karmada.clusters import Cluster
-from doctor_karmada.members.commands import running
+from doctor_karmada.install import running
 from doctor_karmada.members.endpoints import path_fault
 from doctor_karmada.members.routes import is_api_answer, knock, proxy_links, proxy_route
 from doctor_karmada.members.secrets import SECRET_REF, is_dialled, login_of
@@ -14,6 +14,9 @@ PROXY_FAILS = Problem(
     severity=Severity.WARN,
     why="karmadactl get, logs and exec, and every client of clusters/proxy, reach a member through "
     "karmada-aggregated-apiserver, in Pull mode too. Ready says nothing about that path.",
+    signatures=[r"failed to do request for cluster (?P<cluster>[\w-]+): .{0,400}"],
+    symptoms=[r"error trying to reach service: (?:dial tcp|proxyconnect|EOF)"],
+    confirm="check [--cluster {cluster}]",
 )
 TLS_TOO_OLD = Problem(
     "member.tls-too-old",

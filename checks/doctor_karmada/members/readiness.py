@@ -4,7 +4,8 @@ from doctor import HOST, MAIN, Evidence, Finding, Fix, Link, Problem, Quote, Sev
 from doctor.kube.types import Lease
 from doctor.text import duration, listing
 from doctor_karmada.clusters import Cluster
-from doctor_karmada.members.commands import running
+from doctor_karmada.install import running
+from doctor_karmada.leases import LEASE_STALE, lease_of
 from doctor_karmada.members.routes import login_links, read_inside
 from doctor_karmada.members.table import Verdicts, in_column, rows
 from doctor_karmada.members.vantage import CONTROLLER, in_controller_log
@@ -17,19 +18,25 @@ NOT_READY = Problem(
     "stands for any error from its /readyz: a rejected token and a wrong CA as much as a closed port.",
     signatures=[r"cluster is not reachable", r"ClusterNotReachable"],
     confirm="check [--cluster {cluster}]",
-    hints=[r"cluster\((?P<cluster>[\w-]+)\) not ready"],
+    hints=[r"cluster\((?P<cluster>[\w-]+)\) not ready", r"cluster (?P<cluster>\S+) is notReady"],
 )
 UNHEALTHY = Problem(
     "member.api-server-unhealthy",
     severity=Severity.FAIL,
     why="Karmada reaches the member and logs in, but the member's own API server reports that it is not ready.",
+    signatures=[
+        r"cluster is reachable but health endpoint responded without ok",
+        r"Failed to do cluster health check.{0,200}an error on the server.{0,1500}readyz check failed",
+    ],
+    confirm="check [--cluster {cluster}]",
 )
 
 
 async def controller_links(see: Evidence, program: str = CONTROLLER) -> list[Link]:
     """Whatever keeps one of Karmada's controllers from working."""
-    links = [Link("karmada.leader-lease-stale", Lease.named(MAIN, program, "karmada-system"))]
+    links = [LEASE_STALE.on(Lease.named(MAIN, program, "karmada-system"))]
     for component in await running(see, program):
+        links.append(LEASE_STALE.on(lease_of(MAIN, component)))
         links += await see.optional(kube.outage_links(see, component)) or ()
     return links
 

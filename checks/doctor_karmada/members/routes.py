@@ -9,7 +9,6 @@ from urllib.parse import quote
 from doctor import (
     MAIN,
     Address,
-    ApiObject,
     BadInput,
     Evidence,
     Failure,
@@ -18,7 +17,6 @@ from doctor import (
     HttpAnswer,
     HttpGet,
     Link,
-    Resource,
     Route,
     Served,
     StoredLogin,
@@ -27,6 +25,7 @@ from doctor import (
     kube,
     nearest,
 )
+from doctor.kube.types import Namespace
 from doctor.text import listing
 from doctor_karmada.clusters import Cluster
 from doctor_karmada.install import karmada_api
@@ -40,21 +39,23 @@ _LOGIN_FAULTS = ("member.secret-*", "member.token-expired", "member.token-reject
 _OF_THE_MEMBER = (FailureKind.NOT_SERVED, FailureKind.TOO_LARGE, FailureKind.TIMEOUT)
 
 
-class Namespace(ApiObject):
-    resource = Resource("", "v1", "namespaces", "Namespace")
-
-
 @derived
+async def known_members(see: Evidence) -> dict[str, Cluster]:
+    """Those that could be read, by name, whatever --cluster says."""
+    return {member.name: member for member in await see.list(await karmada_api(see), Cluster, allow_partial=True)}
+
+
 async def fleet(see: Evidence) -> dict[str, Cluster]:
-    """Every member by name, whatever --cluster says."""
-    return {member.name: member for member in await see.list(await karmada_api(see), Cluster)}
+    """Every member: a name that it lacks is none."""
+    known = await known_members(see)
+    await see.require_whole(MAIN, Cluster)
+    return known
 
 
 async def member_named(see: Evidence, name: str) -> Cluster:
     """Raises BadInput, which ends the run with status 2, when Karmada has no such member."""
-    known = await fleet(see)
-    if name not in known:
-        await see.require_whole(MAIN, Cluster)
+    known = await known_members(see)
+    if name not in known and name not in await fleet(see):
         hint = f"did you mean {listing(near)}?" if (near := nearest(name, known)) else f"it has {listing(known)}"
         raise BadInput(f"Karmada has no member {name!r}; {hint}")
     return known[name]
@@ -65,7 +66,8 @@ async def members(see: Evidence) -> list[Cluster]:
     """The members in scope: those of --cluster, or else all."""
     for name in (*see.options.clusters, *(target.member for target in see.targets.values() if target.member)):
         await member_named(see, name)
-    return [m for m in (await fleet(see)).values() if not see.options.clusters or m.name in see.options.clusters]
+    known = await known_members(see)
+    return [m for m in known.values() if not see.options.clusters or m.name in see.options.clusters]
 
 
 def proxy_route(member: Cluster) -> Route:
@@ -113,7 +115,10 @@ async def stored_route(see: Evidence, member: Cluster) -> Route | Failure:
 
 async def knock(see: Evidence, route: Route) -> HttpAnswer | Failure:
     """The one request that tells whether a route leads into its member."""
-    return await see.attempt(HttpGet(route, LOGIN_PATH))
+    answer = await see.attempt(HttpGet(route, LOGIN_PATH))
+    if isinstance(answer, Failure) or not route.through or is_api_answer(answer) or answer.status in (403, 429):
+        return answer
+    return await kube.refuses_everything(see, route.through, answer, route.cluster) or answer
 
 
 def is_api_answer(answer: HttpAnswer) -> bool:
@@ -179,15 +184,6 @@ async def read_inside(see: Evidence, member: Cluster, read: Callable[[Route], Aw
     reasons = "; ".join(f"{name}: {failure}" for name, failure in failures.items())
     hint = "" if given_route(see, member) else f". Give --member {member.name}=KUBECONFIG"
     raise Unavailable(Failure(failures["proxy"].kind, f"{member.name} cannot be read ({reasons}){hint}", member.inside))
-
-
-async def best_route(see: Evidence, member: Cluster) -> Route:
-    """The first route that logs in. `read_inside` also moves on from one that lacks a permission."""
-
-    async def itself(route: Route) -> Route:
-        return route
-
-    return await read_inside(see, member, itself)
 
 
 def _links(member: Cluster, codes: Iterable[str], discriminator: str | None = None) -> list[Link]:

@@ -21,7 +21,7 @@ from doctor.text import listing, timestamp
 from doctor_karmada.clusters import Cluster
 from doctor_karmada.members.credential_fixes import store_authority
 from doctor_karmada.members.endpoint_fixes import correct_endpoint
-from doctor_karmada.members.routes import fleet, given_stranger, identity_of
+from doctor_karmada.members.routes import given_stranger, identity_of, known_members
 from doctor_karmada.members.secrets import CA_BUNDLE, Login, gravity, login_of
 from doctor_karmada.members.vantage import Sighting, Sign, here_quote, served_here
 
@@ -62,7 +62,7 @@ CERTIFICATE_SIGNS = (Sign.EXPIRED, Sign.WRONG_NAME, Sign.UNTRUSTED)
 async def _known_authorities(see: Evidence) -> dict[str, list[tuple[str, Certificate]]]:
     """By address, the clusters that are registered or were given there, with their CAs."""
     known: dict[str, list[tuple[str, Certificate]]] = {}
-    for name, member in (await fleet(see)).items():
+    for name, member in (await known_members(see)).items():
         login = await see.optional(login_of(see, member))
         for authority in login.authorities if login and login.is_own else ():
             known.setdefault(str(Address.parse(member.spec.api_endpoint)), []).append((name, authority))

@@ -18,7 +18,7 @@ from doctor import (
     User,
     kube,
 )
-from doctor.kube.types import Node, Secret
+from doctor.kube.types import Node, Secret, ServiceAccount
 from doctor_karmada.members.credential_fixes import role_name
 from doctor_karmada.members.routes import read_inside, stored_route
 from doctor_karmada.members.secrets import TOKEN, Login
@@ -27,10 +27,6 @@ from doctor_karmada.rbac import ClusterRole, ClusterRoleBinding
 from doctor_karmada.search.registries import api_path, searched_kinds
 
 MOST_KINDS = 8
-
-
-class ServiceAccount(ApiObject):
-    resource = Resource("", "v1", "serviceaccounts", "ServiceAccount")
 
 
 def _binds(binding: ClusterRoleBinding, namespace: str, name: str) -> bool:
@@ -90,7 +86,8 @@ async def _send(see: Evidence, route: Route, needed: list[Resource]) -> Trial:
             return Trial(rejected=[quote])
         if answer.status == 403:
             trial.refused[resource] = quote
-        elif resource == Node.resource and not _is_list(answer):
+        # A searched kind may be one that the member lacks, or whose own server is down.
+        elif not _is_list(answer) and (resource == Node.resource or answer.status not in (404, 503)):
             trial.untried = Failure(FailureKind.HTTP, quote.text, route.cluster)
     return trial
 

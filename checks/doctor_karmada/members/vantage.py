@@ -8,7 +8,7 @@ from enum import Enum, auto
 from doctor import HERE, MAIN, Address, Evidence, Failure, FailureKind, HttpAnswer, Quote, Served, derived, kube
 from doctor.text import listing
 from doctor_karmada.clusters import Cluster
-from doctor_karmada.members.commands import running
+from doctor_karmada.install import running
 from doctor_karmada.members.routes import is_api_answer, knock, presented, proxy_route
 
 PROXY, CONTROLLER = "Karmada's cluster proxy", "karmada-controller-manager"
@@ -114,6 +114,15 @@ async def through_proxy(see: Evidence, member: Cluster) -> Sighting | None:
     else:
         sign = _proxy_sign(member, answer)
     return sign and Sighting(sign, PROXY, proxy_quote(member, answer))
+
+
+async def note_unanswered_proxy(see: Evidence, member: Cluster) -> None:
+    """For a check that the proxy's answer might have failed. A refusal is an answer: few users may use the proxy."""
+    answer = await knock(see, proxy_route(member))
+    if isinstance(answer, Failure):
+        see.note_gap(answer)
+    elif answer.status == 429:
+        see.note_gap(Failure(FailureKind.HTTP, proxy_quote(member, answer).text, MAIN, status=answer.status))
 
 
 @derived

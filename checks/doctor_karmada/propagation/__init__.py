@@ -5,6 +5,7 @@ from doctor_karmada.propagation import (
     controllers,
     deletion,
     delivery,
+    dependencies,
     failover,
     health,
     interpreters,
@@ -12,6 +13,7 @@ from doctor_karmada.propagation import (
     near_misses,
     obstacles,
     overrides,
+    quotas,
     scheduling,
     sweep,
     why,
@@ -21,6 +23,6 @@ from doctor_karmada.propagation.objects import SAFE_PATHS
 __all__ = ["MODULES", "SAFE_PATHS"]
 
 MODULES = [
-    *(misplaced, near_misses, claims, scheduling, obstacles, overrides, delivery, health),
+    *(misplaced, near_misses, claims, scheduling, quotas, obstacles, overrides, delivery, health, dependencies),
     *(failover, interpreters, deletion, controllers, sweep, why),
 ]

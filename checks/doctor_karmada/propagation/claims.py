@@ -40,7 +40,7 @@ async def faults(workload: Workload, template: Metadata, busy: set[Selection]) -
         workload.note(Step.POLICY, f"none needed: a {owner} propagates it")
     elif binding and claimant:
         workload.note(Step.POLICY, str(claimant.subject))
-        if rival := _rival(claimant, selections):
+        if not workload.is_by_binding and (rival := _rival(claimant, selections)):
             yield _claimed(workload, claimant, rival, wins=rival is selections[0].policy)
         if fault := _overrides_awaited(workload, claimant) or await _outdated(workload, claimant, binding):
             yield fault
@@ -70,7 +70,12 @@ def _rival(claimant: Policy, selections: list[Selection]) -> Policy | None:
 def _claimed(workload: Workload, claimant: Policy, rival: Policy, wins: bool) -> Fault:
     prefix = f"{claimant.resource.kind.lower()}.karmada.io"
     fix = Fix(f"If {rival.name} is the one you want, narrow {claimant.name}: a PropagationPolicy always comes first.")
-    if wins or rival.namespace or not claimant.namespace:
+    has_priority = workload.scope.vintage.has((1, 4))
+    if has_priority is False and not wins:
+        fix = Fix(
+            f"If {rival.name} is the one you want, narrow {claimant.name}: policies have no priority before v1.4."
+        )
+    elif wins or rival.namespace or not claimant.namespace:
         assert workload.template
         highest = max(
             s.policy.spec.priority for s in workload.scope.policies.selecting(workload.kind, workload.template)
@@ -140,33 +145,35 @@ def _lazy(workload: Workload, policy: Policy, severity: Severity | None = None) 
 
 
 async def _outdated(workload: Workload, policy: Policy, binding: Binding) -> Fault | None:
-    if binding.spec.placement == policy.spec.placement:
+    # Before v1.5 a binding has no copy of the placement.
+    if binding.spec.placement in (None, policy.spec.placement):
         return None
     if policy.is_lazy:
         return _lazy(workload, policy, Severity.INFO)
-    return await _binding_awaited(workload, policy, "does not have its policy's placement", None)
+    return await _binding_awaited(workload, policy, "does not have its policy's placement")
 
 
 async def _unbound(workload: Workload, template: Metadata, policy: Policy) -> Fault:
     if policy.is_lazy and workload.policy and not workload.scope.is_young(template.creation_timestamp):
         return _lazy(workload, policy)
     workload.note(Step.BINDING, "none", status=Status.FAIL)
-    return await _binding_awaited(workload, policy, "has no binding", template)
+    return await _binding_awaited(workload, policy, "has no binding")
 
 
-async def _binding_awaited(workload: Workload, policy: Policy, missing: str, unbound: Metadata | None) -> Fault:
+async def _binding_awaited(workload: Workload, policy: Policy, missing: str) -> Fault:
     if event := await workload.failure("GetReplicasFailed", "GetComponentsFailed"):
         return await interpreters.failing(workload, Step.BINDING, event)
     # A lost race for the template is retried at once.
     if (event := await workload.failure("ApplyPolicyFailed")) and "has been modified" not in event.message:
         return await controllers.refused(workload, Step.BINDING, missing, event)
-    is_dated = unbound and not workload.binding
-    times = [time for time in (unbound and unbound.creation_timestamp, policy.metadata.creation_timestamp) if time]
+    # An old template may only now have got the label, or an old policy the selector.
+    metadata = [policy.metadata, *filter(None, [workload.template])]
+    times = [each.edited_at or (None if workload.binding else each.creation_timestamp) for each in metadata]
     return await controllers.awaited(
         workload,
         Step.BINDING,
         missing,
         programs=(MANAGER, WEBHOOK),
-        since=max(times, default=None) if is_dated else None,
+        since=max(filter(None, times), default=None),
         evidence=[policy.quote("spec.resourceSelectors", f"select {workload}")],
     )

@@ -1,16 +1,17 @@
 """A step that Karmada has yet to take: still in flight, or waiting for a program that has stopped."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from doctor import MAIN, Evidence, Fix, Link, Problem, Quote, Severity, Skip, Unavailable, derived, kube
+from doctor import MAIN, Evidence, Fix, Link, Problem, Quote, Severity, Skip, derived, kube
 from doctor.kube import Component
 from doctor.kube.types import Event, MutatingWebhookConfiguration, ValidatingWebhookConfiguration
-from doctor.text import duration
+from doctor.text import duration, listing
 from doctor_karmada.clusters import Cluster
-from doctor_karmada.install import Release, find_install
+from doctor_karmada.install import find_install
 from doctor_karmada.leases import LEASE_STALE, stale_lease
 from doctor_karmada.members import routes
+from doctor_karmada.propagation import quotas
 from doctor_karmada.propagation.objects import DEFAULT_SCHEDULER
 from doctor_karmada.propagation.workload import Fault, Step, Workload
 
@@ -39,14 +40,10 @@ STALLED = Problem(
 async def component(see: Evidence, program: str) -> Component | None:
     """None without the host, whose absence the control-plane checks report."""
     try:
-        return next(iter((await find_install(see)).running(program)), None)
-    except (Skip, Unavailable):
+        install = await see.or_gap(find_install(see))
+    except Skip:
         return None
-
-
-async def release(see: Evidence) -> Release | None:
-    manager = await component(see, MANAGER)
-    return (await find_install(see)).releases.get(manager) if manager else None
+    return next(iter(install.running(program)), None) if install else None
 
 
 @derived
@@ -55,9 +52,9 @@ async def why_stopped(see: Evidence, program: str) -> Quote | None:
     if found and not found.replicas:
         return found.owner.quote("spec.replicas", 0)
     if program == WEBHOOK:
-        is_down = found and await see.optional(kube.serving_pods(see, found)) == []
+        is_down = found and await see.or_gap(see.whole(kube.serving_pods(see, found))) == []
         return found.owner.quote("pods", "none is ready") if found and is_down else None
-    lease = await see.optional(stale_lease(see, program))
+    lease = await see.or_gap(stale_lease(see, program))
     return lease.evidence[0] if lease and lease.severity is not Severity.INFO else None
 
 
@@ -77,7 +74,7 @@ async def webhook_links(see: Evidence, message: str) -> list[Link]:
     """To whatever breaks the admission webhook that the message names."""
     causes = list(await links(see, WEBHOOK)) if "karmada.io" in message else []
     for kind in MutatingWebhookConfiguration, ValidatingWebhookConfiguration:
-        for configuration in await see.optional(see.list(MAIN, kind)) or ():
+        for configuration in await see.optional(see.list(MAIN, kind, allow_partial=True)) or ():
             if any(f'"{hook.name}"' in message for hook in configuration.webhooks):
                 causes.append(Link("*", configuration.subject))
     return causes
@@ -86,11 +83,10 @@ async def webhook_links(see: Evidence, message: str) -> list[Link]:
 async def refused(workload: Workload, step: Step, missing: str, event: Event, members: Sequence[str] = ()) -> Fault:
     """Karmada has tried the step, and says why it failed."""
     is_unreachable = "failed calling webhook" in event.message
-    return Fault(
+    fault = Fault(
         STALLED,
         step,
-        f"{workload} {missing}: "
-        + ("an admission webhook does not answer" if is_unreachable else "Karmada tried and failed"),
+        f"{workload} {missing}",
         evidence=[workload.quote_event(event)],
         fix=Fix(
             "Remove what the Event names. Karmada retries at growing intervals; this edit makes it try at once.",
@@ -100,6 +96,39 @@ async def refused(workload: Workload, step: Step, missing: str, event: Event, me
         members=members,
         discriminator=step,
         explained_by=await webhook_links(workload.see, event.message) if is_unreachable else (),
+    )
+    if not quotas.blame(workload, fault, event.message, then=workload.touch()):
+        fault.summary += ": an admission webhook does not answer" if is_unreachable else ": Karmada tried and failed"
+    return fault
+
+
+def loops_for(members: Iterable[Cluster], *, with_status: bool = False) -> tuple[str, ...]:
+    """The controllers in the manager that take a binding to these members. A Pull member's agent has its own."""
+    is_pushed = any(not member.is_pull for member in members)
+    there, back = ("binding", "execution"), ("bindingStatus", "workStatus")
+    return (*there[: 1 + is_pushed], *(back[: 1 + is_pushed] if with_status else ()))
+
+
+async def switched_off(
+    workload: Workload, step: Step, missing: str, loops: Sequence[str], members: Sequence[str] = ()
+) -> Fault | None:
+    """When the manager's --controllers leaves out one of the `loops`. Its pod is then Ready, and logs nothing."""
+    see, manager = workload.see, await component(workload.see, MANAGER)
+    listed = manager.flags.get("controllers", "*").split(",") if manager else ["*"]
+    off = [name for name in loops if name not in listed and (f"-{name}" in listed or "*" not in listed)]
+    if not (manager and off):
+        return None
+    wanted = [word for word in listed if word.removeprefix("-") not in off] + ([] if "*" in listed else off)
+    change = kube.set_flag(see, manager, "controllers", ",".join(wanted))
+    return Fault(
+        STALLED,
+        step,
+        f"{workload} {missing}, because {MANAGER} runs without its {listing(off)} controller",
+        evidence=[manager.quote_flag("controllers")],
+        fix=kube.template_fix(see, manager, "Switch it on. Every change that has waited for it then goes out.", change),
+        brief=missing,
+        members=members,
+        cause=manager.subject,
     )
 
 
@@ -113,10 +142,13 @@ async def awaited(
     evidence: Sequence[Quote],
     members: Sequence[str] = (),
     explained_by: Sequence[Link] = (),
+    loops: Sequence[str] = (),
 ) -> Fault:
     """`missing` is what the workload lacks until one of the `programs` acts. With no `since`, its age is unknown."""
     see, scope = workload.see, workload.scope
     stopped = {program: quote for program in programs if (quote := await why_stopped(see, program))}
+    if not stopped and (fault := await switched_off(workload, step, missing, loops, members)):
+        return fault
     if not stopped and (since is None or scope.is_young(since)):
         return in_flight(workload, step, missing, evidence, members)
     if stopped:

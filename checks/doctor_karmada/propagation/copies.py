@@ -1,6 +1,7 @@
 """Reads what a member holds of a workload: the object, its pods, and what they need."""
 
 import asyncio
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -8,21 +9,25 @@ import msgspec
 
 from doctor import (
     Evidence,
+    Failure,
     GetObject,
     Resource,
     Route,
     Status,
     Unavailable,
+    kube,
 )
-from doctor.kube.types import ConfigMap, LabelSelector, Pod, PodSpec, Secret
+from doctor.kube.types import ConfigMap, Deployment, Event, LabelSelector, Pod, PodSpec, Secret
 from doctor_karmada.clusters import Cluster
 from doctor_karmada.members import routes
 from doctor_karmada.propagation.objects import Template
+from doctor_karmada.propagation.pods import NO_IMAGE, pod_error, unready_since
 from doctor_karmada.propagation.scope import Json, dig
 from doctor_karmada.propagation.workload import Step, Workload
 
 _ACCOUNT = Resource("", "v1", "serviceaccounts", "ServiceAccount")
 _CLAIM = Resource("", "v1", "persistentvolumeclaims", "PersistentVolumeClaim")
+_WANTS_LOGIN = re.compile(r"authoriz|authenticat|denied|credentials|\b40[13]\b|image pull secrets", re.IGNORECASE)
 
 Dependency = tuple[Resource, str]
 
@@ -35,22 +40,20 @@ class Copy:
     document: Json
     pods: list[Pod] | None = None
     missing: tuple[Dependency, ...] = ()
+    warning: Event | None = None
+    """The newest about `slowest`, which alone tells of a volume, a sandbox or a probe that fails."""
+
+    @property
+    def slowest(self) -> Pod | None:
+        """The pod that has been unready the longest."""
+        waiting = (pod for pod in self.pods or () if not pod.status.is_true("Ready"))
+        return min(waiting, key=lambda pod: str(unready_since(pod)), default=None)
 
 
 def _dependencies(pod: PodSpec) -> Iterator[Dependency]:
-    holders = [
-        source
-        for volume in pod.volumes
-        for source in (volume, *((volume.projected and volume.projected.sources) or ()))
-    ]
-    pairs = [(holder.secret, holder.config_map) for holder in holders]
-    for container in *pod.init_containers, *pod.containers:
-        pairs += [(source.secret_ref, source.config_map_ref) for source in container.env_from]
-        pairs += [(v.value_from.secret_key_ref, v.value_from.config_map_key_ref) for v in container.env if v.value_from]
-    for pair in pairs:
-        for kind, reference in zip((Secret.resource, ConfigMap.resource), pair, strict=True):
-            if reference and not reference.optional:
-                yield kind, reference.name or reference.secret_name
+    sources = [source for volume in pod.volumes for source in kube.volume_sources(volume)]
+    sources += [source for each in (*pod.init_containers, *pod.containers) for source, _ in kube.variable_sources(each)]
+    yield from ((source.kind.resource, source.name) for source in sources if not source.reference.optional)
     yield from ((_CLAIM, v.persistent_volume_claim.claim_name) for v in pod.volumes if v.persistent_volume_claim)
     if pod.service_account_name not in ("", "default"):
         yield _ACCOUNT, pod.service_account_name
@@ -62,6 +65,14 @@ async def is_present(see: Evidence, where: str | Route, dependency: Dependency, 
     return bool(
         await see.list(where, Template, namespace, fields={"metadata.name": name}, metadata_only=True, resource=kind)
     )
+
+
+def _is_own(workload: Workload, pod: Pod) -> bool:
+    """Selectors overlap: `web` and `web-canary` often share their labels."""
+    owners = [(owner.kind, owner.name) for owner in pod.metadata.owner_references]
+    if workload.kind == Deployment.resource:
+        return any((kind, name.rpartition("-")[0]) == ("ReplicaSet", workload.name) for kind, name in owners)
+    return (workload.kind.kind, workload.name) in owners
 
 
 async def _read(workload: Workload, member: Cluster, route: Route) -> Copy:
@@ -87,24 +98,48 @@ async def _read(workload: Workload, member: Cluster, route: Route) -> Copy:
             if selector.matches(pod.metadata.labels)
             and not pod.metadata.deletion_timestamp
             and pod.status.phase not in ("Succeeded", "Failed")
-            and any(owner.name.startswith(workload.name) for owner in pod.metadata.owner_references)
+            and _is_own(workload, pod)
         ]
-    needed = dict.fromkeys(_dependencies(msgspec.convert(dig(spec, "template", "spec") or spec or {}, PodSpec)))
-    present = await asyncio.gather(
-        *(see.or_gap(is_present(see, route, dependency, namespace)) for dependency in needed)
-    )
-    copy.missing = tuple(dependency for dependency, exists in zip(needed, present, strict=True) if exists is False)
+    if pod := copy.slowest:
+        events = await see.optional(see.list(route, Event, namespace, fields={"involvedObject.uid": pod.metadata.uid}))
+        warnings = (event for event in events or () if event.type == "Warning")
+        copy.warning = max(
+            warnings, key=lambda event: event.last_timestamp or event.event_time or see.now, default=None
+        )
+    copy.missing = await _missing(workload, route, copy, dig(spec, "template", "spec") or spec or {})
     return copy
 
 
-async def look_inside(workload: Workload, member: Cluster) -> Copy | None:
+async def _missing(workload: Workload, route: Route, copy: Copy, spec: Json) -> tuple[Dependency, ...]:
+    """Few logins may list Secrets. Without that right, one is missing when a pod says so."""
+    see, errors = workload.see, [error for pod in copy.pods or () if (error := pod_error(workload, pod))]
+    said = " ".join([*(quote.text for _, quote in errors), copy.warning.message if copy.warning else ""])
+    needed = dict.fromkeys(_dependencies(msgspec.convert(spec, PodSpec)))
+    # A pod does well without its pull Secret, until a registry asks for a login.
+    if any(state == NO_IMAGE for state, _ in errors) and _WANTS_LOGIN.search(said):
+        needed |= {
+            (Secret.resource, name): None for each in spec.get("imagePullSecrets") or () if (name := dig(each, "name"))
+        }
+
+    async def is_missing(dependency: Dependency) -> bool:
+        is_named = f'{dependency[0].kind.lower()} "{dependency[1]}" not found' in said
+        # A sweep looks only into what it reports anyway.
+        read = see.or_gap if workload.is_asked_about and not is_named else see.optional
+        exists = await read(is_present(see, route, dependency, workload.namespace))
+        return is_named if exists is None else not exists
+
+    verdicts = await asyncio.gather(*map(is_missing, needed))
+    return tuple(dependency for dependency, is_lacking in zip(needed, verdicts, strict=True) if is_lacking)
+
+
+async def look_inside(workload: Workload, member: Cluster) -> Copy | Failure | None:
+    """None past the number of workloads that a sweep examines."""
     if not workload.scope.may_examine(workload):
         return None
     try:
         return await routes.read_inside(workload.see, member, lambda route: _read(workload, member, route))
     except Unavailable as error:
-        # A sweep looks only at what it will report as unhealthy anyway.
         if workload.is_asked_about:
             workload.see.note_gap(error.failure)
             workload.note(Step.OBJECT, "cannot be read", member.name, Status.UNKNOWN)
-        return None
+        return error.failure

@@ -2,13 +2,15 @@
 
 from collections.abc import AsyncIterator
 
-from doctor import MAIN, Fix, Link, Metadata, Problem, Quote, Severity, Subject, kube
+import msgspec
+
+from doctor import MAIN, Conditions, Fix, Link, Metadata, Problem, Quote, Severity, Subject, kube
+from doctor.kube.types import Namespace
 from doctor.text import duration, listing
 from doctor_karmada.members import routes
 from doctor_karmada.propagation import controllers
 from doctor_karmada.propagation.controllers import COLLECTOR, MANAGER, WEBHOOK
-from doctor_karmada.propagation.objects import Work
-from doctor_karmada.propagation.scope import dig
+from doctor_karmada.propagation.objects import Binding, Work
 from doctor_karmada.propagation.workload import Fault, Step, Workload
 
 DELETION_STUCK = Problem(
@@ -34,6 +36,19 @@ async def faults(workload: Workload) -> AsyncIterator[Fault]:
     elif binding and binding.metadata.deletion_timestamp:
         reference = (*workload.reference[:-1], f"{binding.resource}/{binding.name}")
         yield await _held(workload, Step.BINDING, binding.subject, binding.metadata, reference)
+    elif binding and not template and _is_orphaned(workload, binding):
+        yield Fault(
+            DELETION_STUCK,
+            Step.BINDING,
+            f"{workload} is deleted, but stays on {listing(binding.targets)}: its binding has lost its owner",
+            evidence=[workload.quote("", "does not exist"), binding.quote("ownerReferences", None)],
+            fix=Fix(
+                "Apply the template again, or delete the binding, which deletes the workload from those members.",
+                [kube.kubectl_on(workload.see, binding, "delete")],
+            ),
+            brief="has no owner, so nothing deletes it",
+            severity=Severity.WARN,
+        )
     elif binding and not template:
         evidence = [workload.quote("", "does not exist"), binding.quote("", "exists, and is not being deleted")]
         yield await controllers.awaited(
@@ -44,6 +59,11 @@ async def faults(workload: Workload) -> AsyncIterator[Fault]:
             since=None,
             evidence=evidence,
         )
+
+
+def _is_orphaned(workload: Workload, binding: Binding) -> bool:
+    edited_at = binding.metadata.edited_at
+    return not binding.metadata.owner_references and edited_at is not None and not workload.scope.is_young(edited_at)
 
 
 def _quote(subject: Subject, metadata: Metadata, workload: Workload) -> Quote:
@@ -83,11 +103,9 @@ async def _held(
             brief=f"held by {listing(foreign)}",
         )
     # A Namespace is held by spec.finalizers, and its conditions say what is left in it.
-    if workload.kind == routes.Namespace.resource:
-        conditions = dig(await workload.document(), "status", "conditions") or ()
-        evidence += [
-            workload.quote(c.get("type", ""), c.get("message", "")) for c in conditions if c.get("status") == "True"
-        ]
+    if workload.kind == Namespace.resource:
+        status = msgspec.convert((await workload.document()).get("status") or {}, Conditions)
+        evidence += [workload.quote(c.type, c.message) for c in status.conditions or () if c.status == "True"]
     owners = list(dict.fromkeys(filter(None, map(_owner, metadata.finalizers)))) or [COLLECTOR]
     fault = await controllers.awaited(
         workload, step, "is not deleted", programs=(*owners, WEBHOOK), since=since, evidence=evidence
@@ -112,9 +130,11 @@ async def work_fault(workload: Workload, work: Work) -> Fault:
         evidence=evidence,
         members=[name],
     )
-    if fault.problem is controllers.IN_FLIGHT:
+    is_young = fault.problem is controllers.IN_FLIGHT
+    # No wait helps while the member is down.
+    if is_young and (not member or member.is_ready):
         return fault
-    foreign = [finalizer for finalizer in work.metadata.finalizers if not _owner(finalizer)]
+    foreign = [finalizer for finalizer in work.metadata.finalizers if not (is_young or _owner(finalizer))]
     causes: list[Link] = [*fault.explained_by, *(routes.cut_off_links(member) if member else ())]
     fault.problem, fault.explained_by = DELETION_STUCK, causes
     fault.cause, fault.discriminator = member.subject if member else work.subject, "works"
@@ -129,6 +149,7 @@ async def work_fault(workload: Workload, work: Work) -> Fault:
         )
         fault.cause, fault.explained_by = work.subject, ()
     elif not (member and member.is_ready):
+        fault.brief = "cannot be deleted"
         fault.summary = (
             f"{workload} cannot be deleted from {name}, which {'is not Ready' if member else 'is no longer a member'}"
         )

@@ -5,18 +5,23 @@ from collections import defaultdict
 from collections.abc import AsyncIterator
 from datetime import datetime
 
-from doctor import MAIN, Fix, Problem, Quote, Severity, kube
+from doctor import MAIN, Fix, Problem, Quote, Severity
+from doctor.kube.types import Namespace
 from doctor.text import listing
 from doctor_karmada.clusters import Cluster
 from doctor_karmada.members import routes
-from doctor_karmada.members.routes import Namespace
-from doctor_karmada.propagation import controllers, interpreters
+from doctor_karmada.propagation import controllers, interpreters, refusals
 from doctor_karmada.propagation.controllers import MANAGER, WEBHOOK
 from doctor_karmada.propagation.objects import Binding, Work
 from doctor_karmada.propagation.obstacles import API_MISSING
 from doctor_karmada.propagation.remedies import api_cause, in_member, install_api
 from doctor_karmada.propagation.scope import dig
 from doctor_karmada.propagation.workload import Fault, Step, Workload
+
+_WRITE_FAILED = (
+    r"(?:Failed to apply all manifests|Failed to (?:create|update|create or update|create/update) (?:the )?resource"
+    r"(?:\((?:kind=(?P<kind>\w+), )?(?P<namespace>[\w-]*)/(?P<name>[^\s)]+)\))?)"
+)
 
 SUSPENDED = Problem(
     "propagation.dispatch-suspended",
@@ -33,6 +38,7 @@ CONFLICT = Problem(
         r"resource\(kind=(?P<kind>\w+), (?P<namespace>[\w-]*)/(?P<name>[^\s)]+)\) "
         r"already exists? in (?:the )?cluster (?P<cluster>\S+)",
         r"[Kk]armada will not manage this resource",
+        r"The existing resource\S+ \S+ in the cluster\((?P<cluster>\S+)\) is not managed by Karmada",
     ],
     confirm="why {kind}/{name} [-n {namespace}]",
 )
@@ -41,7 +47,8 @@ NAMESPACE_MISSING = Problem(
     severity=Severity.FAIL,
     why="Karmada creates a namespace in every member, unless it is labelled skip-auto-propagation or the namespace "
     "controller is off.",
-    signatures=[r'Failed to apply all manifests.{0,200}namespaces "(?P<namespace>[^"\s]+)" not found'],
+    symptoms=[r'(?:create|apply|sync).{0,200}namespaces "(?P<namespace>[^"\s]+)" not found'],
+    signatures=[_WRITE_FAILED + r'.{0,200}namespaces "[^"\s]+" not found'],
     confirm="why {kind}/{name} [-n {namespace}]",
 )
 DENIED = Problem(
@@ -49,7 +56,7 @@ DENIED = Problem(
     severity=Severity.FAIL,
     why="The member's own admission, quotas, validation and RBAC judge the object again. Karmada accepting it says "
     "nothing about them.",
-    signatures=[r"Failed to apply all manifests.{0,400}(?:denied|is forbidden|is invalid)"],
+    signatures=[_WRITE_FAILED + r".{0,400}(?:denied|is forbidden|is invalid)"],
     confirm="why {kind}/{name} [-n {namespace}]",
 )
 NOT_APPLIED = Problem(
@@ -139,10 +146,12 @@ async def _untouched(workload: Workload, member: Cluster, work: Work) -> Fault:
         evidence=[work.quote("condition Applied", None)],
         members=[member.name],
         explained_by=routes.cut_off_links(member),
+        loops=() if member.is_pull else ("execution",),
     )
 
 
 async def _unwritten(workload: Workload, members: list[str]) -> Fault:
+    workload.require_works()
     binding, missing = workload.binding, f"has no Work for {listing(members)}"
     if (event := await workload.failure("SyncWorkFailed")) and "has been modified" not in event.message:
         if interpreters.is_script_error(event.message):
@@ -160,13 +169,14 @@ async def _unwritten(workload: Workload, members: list[str]) -> Fault:
             binding.quote("spec.clusters", listing(binding.targets)) if binding else workload.quote("", "exists")
         ],
         members=members,
+        loops=("binding" if binding else "namespace",),
     )
 
 
 async def _whole_work(workload: Workload, member: str) -> Work | None:
     work = workload.works.get(member)
     if work and not work.status and workload.scope.may_examine(workload):
-        return await workload.see.optional(workload.see.get(MAIN, Work, work.name, work.namespace))
+        return await workload.see.get(MAIN, Work, work.name, work.namespace)
     return work
 
 
@@ -174,6 +184,7 @@ async def _is_leftover(workload: Workload, member: str, message: str) -> bool:
     """A controller that starts fails each Work until its caches fill, and may not look again for a long while."""
     if "has not been initialized" not in message and "has not been synced" not in message:
         return False
+    workload.require_works()
     work, template = await _whole_work(workload, member), workload.template
     if not (work and work.status and template):
         return False
@@ -182,7 +193,7 @@ async def _is_leftover(workload: Workload, member: str, message: str) -> bool:
 
 
 async def _failing_since(workload: Workload, member: str) -> datetime | None:
-    work = await _whole_work(workload, member)
+    work = await workload.see.optional(_whole_work(workload, member))
     if work and work.status and (applied := work.status.condition("Applied")):
         return applied.last_transition_time if applied.status != "True" else workload.scope.now
     return workload.applied_at
@@ -224,7 +235,7 @@ async def _refused(workload: Workload, messages: dict[str, str]) -> Fault:
         fault.explained_by = [link for member in members for link in routes.missing_api_links(member)]
     elif problem is DENIED:
         fault.summary = f"{where} refuses {workload}"
-        fault.fix = _appease(workload, members, first) or fault.fix
+        refusals.narrow(workload, fault, members, first)
     else:
         fault.explained_by = [link for member in members for link in routes.cut_off_links(member)]
         fault.explained_by += await controllers.links(workload.see, MANAGER)
@@ -245,40 +256,3 @@ async def _name_namespace(workload: Workload, fault: Fault, members: list[Cluste
     if namespace and is_left_out:
         fault.evidence = [namespace.quote(f"label {SKIP_LABEL}", "true"), *fault.evidence]
     return not is_left_out
-
-
-def _appease(workload: Workload, members: list[Cluster], message: str) -> Fix | None:
-    if "field is immutable" in message or "updates to statefulset spec" in message:
-        return Fix(
-            "The member's object has a field that cannot be changed in place. Undo the change, or delete the member's "
-            "object, with its pods and data, so that Karmada makes it anew.",
-            [*(in_member(workload, member, "delete", *workload.reference) for member in members), workload.touch()],
-        )
-    if quota := re.search(r"exceeded quota: (\S+), requested: ([^=\s]+)=(\d+), used: \2=(\d+),", message):
-        needed = int(quota[3]) + int(quota[4])
-        raised = kube.compact({"spec": {"hard": {quota[2]: str(needed)}}})
-        patch = in_member(
-            workload,
-            members[0],
-            "-n",
-            workload.namespace,
-            "patch",
-            f"resourcequota/{quota[1]}",
-            "--type=merge",
-            "-p",
-            raised,
-        )
-        return Fix(
-            f"Free some of {members[0].name}'s ResourceQuota {quota[1]}, or raise it to {needed}.",
-            [patch, workload.touch()],
-        )
-    if gate := re.search(
-        r"""admission webhook "[^"]+"|failed calling webhook "[^"]+"|ValidatingAdmissionPolicy '[^']+'""", message
-    ):
-        name = gate[0].removeprefix("failed calling ")
-        text = (
-            f"Satisfy the member's {name}, in the template or in an override for that member, or mend it. Then "
-            "have Karmada try again."
-        )
-        return Fix(text, [workload.touch()])
-    return None

@@ -5,14 +5,16 @@ from datetime import timedelta
 
 from msgspec import field
 
-from doctor import MAIN, ApiObject, Evidence, Fields, Fix, Problem, Quote, Resource, Severity, derived, kube, shell
+from doctor import MAIN, ApiObject, Evidence, Fields, Fix, Problem, Quote, Resource, Severity, derived, kube
+from doctor.kube.types import Taint
 from doctor.text import duration, listing
-from doctor_karmada.clusters import Cluster, ClusterAffinity, Taint
+from doctor_karmada.clusters import Cluster, ClusterAffinity
 from doctor_karmada.members import routes
 from doctor_karmada.propagation import controllers
 from doctor_karmada.propagation.controllers import MANAGER
 from doctor_karmada.propagation.objects import Binding, Placement
 from doctor_karmada.propagation.workload import Fault, Step, Workload
+from doctor_karmada.vintage import vintage
 
 NOT_EVICTED = Problem(
     "propagation.not-evicted",
@@ -65,34 +67,37 @@ class _Decider:
 @derived
 async def _switched_off(see: Evidence) -> _Decider | None:
     """The settings of the controller manager that forbid every eviction."""
-    manager, release = await controllers.component(see, MANAGER), await controllers.release(see) or (1, 18)
+    manager, release = await controllers.component(see, MANAGER), await vintage(see)
     if not manager:
         return None
     gates = dict(
         gate.replace(" ", "").partition("=")[::2] for gate in manager.flags.get("feature-gates", "").split(",") if gate
     )
-    needed = {}
-    if gates.get("Failover", gates.get("AllBeta", str((1, 4) <= release <= (1, 11)))).lower() != "true":
+    needed, is_on_by_default = {}, bool(release.has((1, 4))) and release.has((1, 12)) is False
+    if gates.get("Failover", gates.get("AllBeta", str(is_on_by_default))).lower() != "true":
         needed["feature-gates"] = ",".join(f"{name}={value}" for name, value in (gates | {"Failover": "true"}).items())
     if manager.flags.get("enable-taint-manager") == "false":
         needed["enable-taint-manager"] = "true"
-    if release >= (1, 14) and manager.flags.get(_EVICTION_FLAG) != "true":
+    if release.has((1, 14)) and manager.flags.get(_EVICTION_FLAG) != "true":
         needed[_EVICTION_FLAG] = "true"
     if not needed:
         return None
-    changes = [kube.set_flag(see, manager, name, value) for name, value in needed.items()]
     text = (
         f"Set {' and '.join(f'--{name}={value}' for name, value in needed.items())}. From then on every "
         "untolerated NoExecute taint in the fleet evicts."
     )
-    fix = kube.template_fix(see, manager, text, shell.all_of(*filter(None, changes)) if all(changes) else None)
+    if release.has((1, 12)) is None and "Failover" not in gates:
+        text += f" The images name no release, and it is {release}: in v1.4 to v1.11 the gate is on already."
+    if release.has((1, 14)) is None:
+        text += f" From v1.14 on, set --{_EVICTION_FLAG} too; an older release does not start with it."
+    fix = kube.flags_fix(see, manager, text, needed)
     reason = "the Failover gate is off" if "feature-gates" in needed else f"--{next(iter(needed))} is off"
     return _Decider("switched-off", reason, [manager.quote_flag(name) for name in needed], fix)
 
 
 async def _untainted(workload: Workload, member: Cluster) -> _Decider:
     see = workload.see
-    policies = await see.optional(see.list(MAIN, ClusterTaintPolicy)) or []
+    policies = await see.optional(see.list(MAIN, ClusterTaintPolicy, allow_partial=True)) or []
     evidence = [member.quote("spec.taints", listing(map(str, member.spec.taints)))]
     due = [policy.name for policy in policies if policy.evicts_from(member)]
     evidence.append(Quote("ClusterTaintPolicies that evict from it now", MAIN, listing(due)))
@@ -121,6 +126,9 @@ async def _untainted(workload: Workload, member: Cluster) -> _Decider:
             evidence,
             Fix(f"That controller runs only with the Failover gate of {MANAGER} on."),
         )
+    if workload.scope.vintage.has((1, 14)) is False:
+        advice = f"Mend {member.name}. Before v1.14, {MANAGER} itself taints it after --failover-eviction-timeout."
+        return _Decider("untainted", "it has no NoExecute taint yet", evidence, Fix(advice))
     fix = Fix(
         f"Mend {member.name}, or have it tainted while it is not Ready (v1.14 or later, with Failover and "
         f"--{_EVICTION_FLAG} on).",
@@ -174,12 +182,7 @@ async def fault(workload: Workload, binding: Binding, placement: Placement, memb
         else member.quote("status", member.readiness)
     )
     decider = await _switched_off(see) or tolerated or (None if taints else await _untainted(workload, member))
-    if (
-        decider
-        and decider.name == "switched-off"
-        and not taints
-        and (await controllers.release(see) or (1, 18)) >= (1, 14)
-    ):
+    if decider and decider.name == "switched-off" and not taints and (await vintage(see)).has((1, 14)):
         also = await _untainted(workload, member)
         if also.fix.commands:
             both = Fix(f"{also.fix.text} {decider.fix.text}", [*also.fix.commands, *decider.fix.commands])

@@ -5,9 +5,9 @@ from enum import Enum, auto
 
 import msgspec
 
-from doctor.kube.types import LabelSelector, Requirement
+from doctor.kube.types import LabelSelector, Requirement, Taint
 from doctor.text import listing
-from doctor_karmada.clusters import Cluster, ClusterAffinity, FieldSelector, Taint
+from doctor_karmada.clusters import Cluster, ClusterAffinity, FieldSelector
 from doctor_karmada.propagation.objects import Binding, Placement
 
 
@@ -124,7 +124,7 @@ def rejection(binding: Binding, placement: Placement, group: Group, cluster: Clu
             return Rejection(Obstacle.API, f"does not serve {spec.resource.kind} in {spec.resource.api_version}")
     has = {"provider": cluster.spec.provider, "region": cluster.spec.region, "zone": cluster.spec.zones}
     if lacking := [s.spread_by_field for s in placement.spread_constraints if not has.get(s.spread_by_field, True)]:
-        return Rejection(Obstacle.PROPERTY, f"has no {listing(lacking)}, which a spread constraint groups by")
+        return Rejection(Obstacle.PROPERTY, f"has no {listing(lacking)} for the spread constraint to group by")
     if evicted := next((task for task in spec.graceful_eviction_tasks if task.from_cluster == cluster.name), None):
         return Rejection(Obstacle.EVICTION, f"is being vacated ({evicted.reason})")
     return None

@@ -6,24 +6,23 @@ from collections.abc import AsyncIterator
 import msgspec
 
 from doctor import (
-    MAIN,
     Condition,
     Conditions,
+    Failure,
     Fix,
     Metadata,
     Problem,
     Quote,
     Severity,
-    Time,
     kube,
 )
-from doctor.kube.types import Pod
-from doctor.text import count, listing
+from doctor.kube.types import Event, Pod
+from doctor.text import listing
 from doctor_karmada.clusters import Cluster
 from doctor_karmada.members import routes
-from doctor_karmada.propagation import controllers
-from doctor_karmada.propagation.controllers import MANAGER, WEBHOOK
-from doctor_karmada.propagation.copies import Copy, Dependency, is_present, look_inside
+from doctor_karmada.propagation import controllers, dependencies
+from doctor_karmada.propagation.copies import Copy, Dependency, look_inside
+from doctor_karmada.propagation.pods import NO_IMAGE, image_fix, pod_error, unready_since
 from doctor_karmada.propagation.remedies import in_member
 from doctor_karmada.propagation.scope import Json, dig
 from doctor_karmada.propagation.workload import Fault, Step, Workload
@@ -34,43 +33,27 @@ UNHEALTHY = Problem(
     why="Karmada's part ends when the member accepts the object. Whether its pods start is up to the member.",
     confirm="why {kind}/{name} [-n {namespace}]",
 )
-DEPENDENCY_MISSING = Problem(
-    "propagation.dependency-missing",
-    severity=Severity.FAIL,
-    why="The Secrets, ConfigMaps, ServiceAccount and claims that a pod names go along only when its policy sets "
-    "propagateDeps, or when a policy selects them too.",
-    symptoms=[
-        r'(?:secret|configmap|serviceaccount|persistentvolumeclaim) "(?P<dependency>[^"\s]+)" not found',
-        r"CreateContainerConfigError",
-    ],
-    confirm="why {kind}/{name} [-n {namespace}]",
-)
 
-_STARTING = ("ContainerCreating", "PodInitializing")
-_BY_HEARSAY = "Karmada reports it unhealthy"
+_BY_HEARSAY = "Karmada reports it unhealthy or short of replicas"
+_DOOMED = "its deletion there hangs"
 _ADVICE = {
-    "ImagePullBackOff": "Correct the image in the template or an override, or give the member a way to its registry.",
+    _DOOMED: "Start the finalizer's controller in the member. Karmada makes the object anew once it is gone.",
+    NO_IMAGE: "Correct the image in the template or an override, or give the member a way to its registry.",
     "OOMKilled": "Raise the container's memory limit in the template.",
     "Unschedulable": "Add nodes that fit to the member, or relax the pod's requests and constraints.",
     "FailedCreate": "The member refuses the pods: remove what its message names.",
 }
 
 
-def _is_reported_ill(workload: Workload, member: str) -> bool:
-    delivery = workload.delivery(member)
-    return delivery is not None and delivery.health == "Unhealthy"
-
-
-async def faults(workload: Workload, template: Metadata, members: list[Cluster]) -> AsyncIterator[Fault]:
-    if fault := await _behind(workload, template, members):
-        yield fault
-    members = [member for member in members if workload.is_asked_about or _is_reported_ill(workload, member.name)]
+async def faults(workload: Workload, members: list[Cluster]) -> AsyncIterator[Fault]:
+    members = [member for member in members if workload.is_asked_about or workload.is_ailing(member.name)]
     if not members:
         return
-    copies = await asyncio.gather(*(look_inside(workload, member) for member in members))
+    looks = await asyncio.gather(*(look_inside(workload, member) for member in members))
+    copies = [look if isinstance(look, Copy) else None for look in looks]
     lacking: dict[Dependency, list[Copy]] = {}
     ill: dict[str, list[tuple[Cluster, Step, list[Quote]]]] = {}
-    for member, copy in zip(members, copies, strict=True):
+    for member, copy, look in zip(members, copies, looks, strict=True):
         if copy and copy.document:
             workload.note(Step.OBJECT, "exists", member.name)
         if copy and copy.missing:
@@ -81,58 +64,26 @@ async def faults(workload: Workload, template: Metadata, members: list[Cluster])
             if is_settled:
                 ill.setdefault(state, []).append((member, step, evidence))
             else:
+                # Its pods might show an error that waiting will not cure. A Pull member is often closed by design.
+                if isinstance(look, Failure) and not member.is_pull:
+                    workload.see.note_gap(look)
                 yield controllers.in_flight(workload, step, f"is not ready on {member.name}", evidence, [member.name])
         elif copy and copy.pods is not None:
             workload.note(Step.PODS, f"{len(copy.pods)} ready", member.name)
     for dependency, without in lacking.items():
-        yield await _dependency_missing(workload, dependency, without)
+        yield await dependencies.fault(workload, dependency, without)
     for state, cases in ill.items():
-        yield _unhealthy(workload, state, cases)
+        fault = _unhealthy(workload, state, cases)
+        if state == NO_IMAGE and (copy := copies[members.index(cases[0][0])]):
+            fault.fix = await image_fix(workload, copy.member.name, copy.pods or [], _running_on(workload)) or fault.fix
+        yield fault
 
 
-async def _behind(workload: Workload, template: Metadata, members: list[Cluster]) -> Fault | None:
-    """Karmada reports for its built-in workload kinds which generation of the template a member runs."""
-    if not workload.binding or (workload.policy and workload.policy.is_lazy):
-        return None
-    runs = {
-        m.name: dig(d.status, "resourceTemplateGeneration") for m in members if (d := workload.binding.delivery(m.name))
-    }
-    old = {
-        name: generation
-        for name, generation in runs.items()
-        if isinstance(generation, int) and 0 < generation < template.generation
-    }
-    if not old or not workload.policy:
-        return None
-    missing = f"has a change that is not on {listing(old)}"
-    if (
-        event := await workload.failure("ApplyPolicyFailed", "SyncWorkFailed")
-    ) and "has been modified" not in event.message:
-        return await controllers.refused(workload, Step.WORK, missing, event, list(old))
-    evidence = [
-        workload.quote("generation", f"{template.generation}; {name} has {generation}")
-        for name, generation in old.items()
+def _running_on(workload: Workload) -> list[str]:
+    deliveries = workload.binding.status.aggregated_status if workload.binding else []
+    return [
+        d.cluster_name for d in deliveries if dig(d.status, "readyReplicas") and not workload.is_ailing(d.cluster_name)
     ]
-    return await controllers.awaited(
-        workload, Step.WORK, missing, programs=(MANAGER, WEBHOOK), since=None, evidence=evidence, members=list(old)
-    )
-
-
-def _pod_error(workload: Workload, pod: Pod) -> tuple[str, Quote] | None:
-    """What waiting will not cure."""
-    if (crash := kube.crash_of(pod, workload.scope.now)) and crash.is_certain:
-        ending = (
-            f"{crash.ended.reason} with exit code {crash.ended.exit_code}, "
-            f"{count(crash.status.restart_count, 'restart')}"
-        )
-        return "OOMKilled" if crash.ended.reason == "OOMKilled" else "CrashLoopBackOff", pod.quote(
-            f"container {crash.status.name}", ending
-        )
-    for status in *pod.status.init_container_statuses, *pod.status.container_statuses:
-        if (waiting := status.state.waiting) and waiting.reason not in _STARTING:
-            reason = "ImagePullBackOff" if waiting.reason == "ErrImagePull" else waiting.reason
-            return reason, pod.quote(f"container {status.name}", f"{waiting.reason}: {waiting.message}")
-    return None
 
 
 def _conditions(document: Json) -> list[Condition]:
@@ -145,7 +96,7 @@ def _conditions(document: Json) -> list[Condition]:
 def _trouble(workload: Workload, member: Cluster, copy: Copy | None) -> tuple[str, Step, list[Quote], bool] | None:
     """What is wrong in a few words, at which step, the proof, and whether it is past being in flight."""
     scope, binding = workload.scope, workload.binding
-    is_old = not scope.is_young(workload.applied_at)
+    is_old = not scope.is_young(workload.changed_at)
     if copy and not copy.document:
         return (
             "the object is gone",
@@ -153,8 +104,11 @@ def _trouble(workload: Workload, member: Cluster, copy: Copy | None) -> tuple[st
             [workload.quote("", "does not exist, although its Work is applied", member.inside)],
             is_old,
         )
+    if copy and (doomed := msgspec.convert(copy.document.get("metadata", {}), Metadata)).deletion_timestamp:
+        held = workload.quote("finalizers", listing(doomed.finalizers), member.inside)
+        return _DOOMED, Step.OBJECT, [held], not scope.is_young(doomed.deletion_timestamp)
     pods, conditions = (copy and copy.pods) or [], _conditions(copy.document) if copy else []
-    if error := next(filter(None, (_pod_error(workload, pod) for pod in pods)), None):
+    if error := next(filter(None, (pod_error(workload, pod) for pod in pods)), None):
         return error[0], Step.PODS, [error[1]], True
     for condition in conditions:
         if (
@@ -166,29 +120,18 @@ def _trouble(workload: Workload, member: Cluster, copy: Copy | None) -> tuple[st
                 or not scope.is_young(condition.last_transition_time)
             )
             return condition.reason, Step.PODS, [workload.quote("status", condition, member.inside)], is_lasting
-    if waiting := [pod for pod in pods if not pod.status.is_true("Ready")]:
-        pod = min(waiting, key=lambda pod: _unready_since(pod) or scope.now)
-        blocking = next(
-            (c for c in pod.status.conditions or () if c.status == "False" and c.type in ("PodScheduled", "Ready")),
-            None,
-        )
-        state = (
-            "Unschedulable"
-            if blocking and blocking.type == "PodScheduled"
-            else f"pods are {pod.status.phase} and not ready"
-        )
-        return (
-            state,
-            Step.PODS,
-            [pod.quote("status", blocking or pod.status.phase)],
-            not scope.is_young(_unready_since(pod)),
-        )
-    if not (binding and _is_reported_ill(workload, member.name)):
+    if copy and (pod := copy.slowest):
+        state, evidence = _unready(pod, copy.warning)
+        return state, Step.PODS, evidence, not scope.is_young(unready_since(pod))
+    if not (binding and workload.is_ailing(member.name)):
         return None
     delivery = binding.delivery(member.name)
     numbers = {key: value for key, value in ((delivery and delivery.status) or {}).items() if isinstance(value, int)}
     evidence = [
-        binding.quote(f"health on {member.name}", f"Unhealthy {kube.compact(numbers) if numbers else ''}".strip())
+        binding.quote(
+            f"health on {member.name}",
+            f"{delivery and delivery.health} {kube.compact(numbers) if numbers else ''}".strip(),
+        )
     ]
     evidence += [
         workload.quote("status", condition, member.inside) for condition in conditions if condition.status != "True"
@@ -197,9 +140,15 @@ def _trouble(workload: Workload, member: Cluster, copy: Copy | None) -> tuple[st
     return _BY_HEARSAY, Step.OBJECT, evidence, is_old and not any(map(scope.is_young, changes))
 
 
-def _unready_since(pod: Pod) -> Time | None:
-    ready = pod.status.condition("Ready")
-    return (ready and ready.last_transition_time) or pod.metadata.creation_timestamp
+def _unready(pod: Pod, warning: Event | None) -> tuple[str, list[Quote]]:
+    unmet = (c for c in pod.status.conditions or () if c.status == "False" and c.type in ("PodScheduled", "Ready"))
+    blocking = next(unmet, None)
+    evidence = [pod.quote("status", blocking or pod.status.phase)]
+    if blocking and blocking.type == "PodScheduled":
+        return "Unschedulable", evidence
+    if warning:
+        evidence.append(pod.quote(f"Event {warning.reason}", warning.message))
+    return f"pods are {pod.status.phase} and not ready", evidence
 
 
 def _unhealthy(workload: Workload, state: str, cases: list[tuple[Cluster, Step, list[Quote]]]) -> Fault:
@@ -227,48 +176,4 @@ def _unhealthy(workload: Workload, state: str, cases: list[tuple[Cluster, Step, 
         severity=Severity.WARN if state == _BY_HEARSAY else None,
         discriminator="gone" if state == "the object is gone" else "",
         explained_by=[link for case in cases for link in routes.cut_off_links(case[0])] if step is Step.OBJECT else (),
-    )
-
-
-async def _dependency_missing(workload: Workload, dependency: Dependency, copies: list[Copy]) -> Fault:
-    kind, name = dependency
-    policy, what = workload.policy, f"{kind.kind} {name}"
-    names = [copy.member.name for copy in copies]
-    evidence = [
-        Quote(f"{kind.kind} {workload.namespace}/{name}", copy.member.inside, "does not exist") for copy in copies
-    ]
-    evidence += [error[1] for copy in copies for pod in (copy.pods or ())[:1] if (error := _pod_error(workload, pod))]
-    is_in_karmada = await is_present(workload.see, MAIN, dependency, workload.namespace)
-    follows = policy is not None and policy.spec.propagate_deps
-    is_coming = is_in_karmada and (
-        follows or workload.scope.policies.selecting(kind, Metadata(name=name, namespace=workload.namespace))
-    )
-    if is_coming and workload.scope.is_young(workload.applied_at):
-        return controllers.in_flight(workload, Step.PODS, f"does not have {what} on {listing(names)}", evidence, names)
-    follow: dict[str, object] = {"op": "add", "path": "/spec/propagateDeps", "value": True}
-    if not is_in_karmada:
-        evidence.append(Quote(f"{kind.kind} {workload.namespace}/{name}", MAIN, "does not exist"))
-        fix = Fix(
-            f"Create {what} in Karmada{'' if follows else ' and set propagateDeps in the policy'}, or correct its "
-            "name in the template."
-        )
-    elif follows or not policy:
-        fix = Fix(f"It should follow. `doctor why {kind.plural}/{name} -n {workload.namespace}` says what holds it up.")
-    else:
-        evidence.append(policy.quote("spec.propagateDeps", "false"))
-        fix = workload.edit_policy(
-            "Let the policy send along what its pods need, Secrets included, to each of their members.", follow
-        )
-    is_harming = any(_is_reported_ill(workload, member) for member in names)
-    return Fault(
-        DEPENDENCY_MISSING,
-        Step.PODS,
-        f"{workload} needs {what}, which is not on {listing(names)}"
-        + ("" if is_harming else ": its next pod will not start"),
-        evidence=evidence,
-        fix=fix,
-        brief=f"no {what}",
-        members=names,
-        discriminator="" if is_in_karmada and not follows else what,
-        severity=None if is_harming else Severity.WARN,
     )

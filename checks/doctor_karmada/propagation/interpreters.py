@@ -1,12 +1,28 @@
 """Custom kinds, whose replicas and status Karmada understands only through a resource interpreter."""
 
 import re
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 
+import msgspec
 from msgspec import field
 
-from doctor import MAIN, ApiObject, Evidence, Fields, Fix, Problem, Quote, Resource, Severity, derived, kube
-from doctor.kube.types import Event
+from doctor import (
+    MAIN,
+    ApiObject,
+    Evidence,
+    Fields,
+    Fix,
+    GetObject,
+    Problem,
+    Quote,
+    Resource,
+    Route,
+    Severity,
+    derived,
+    kube,
+)
+from doctor.kube.secret_commands import into
+from doctor.kube.types import CustomResourceDefinition, Event
 from doctor.text import listing
 from doctor_karmada.propagation.objects import Binding, ResourceSelector
 from doctor_karmada.propagation.remedies import api_cause, is_custom
@@ -18,6 +34,7 @@ INTERPRETER_MISSING = Problem(
     severity=Severity.WARN,
     why="Karmada cannot guess where a custom kind keeps its replicas, or how to add up its status. Without an "
     "interpreter each member gets the whole template, and the template's status stays empty.",
+    hints=[r"(?:InterpretReplica|ReviseReplica|AggregateStatus) interpreter for .{1,200} not found"],
     confirm="why {kind}/{name} [-n {namespace}]",
 )
 INTERPRETER_FAILS = Problem(
@@ -34,8 +51,8 @@ INTERPRETER_FAILS = Problem(
 )
 
 _SCRIPTS = {
-    "replicaResource": "function GetReplicas(obj) return obj.spec.replicas or 1, nil end",
-    "replicaRevision": "function ReviseReplica(obj, replicas) obj.spec.replicas = replicas return obj end",
+    "replicaResource": "function GetReplicas(obj) return obj.REPLICAS or 1, nil end",
+    "replicaRevision": "function ReviseReplica(obj, replicas) obj.REPLICAS = replicas return obj end",
     "statusAggregation": "function AggregateStatus(obj, items) local sum = {} for _, item in ipairs(items or {}) do "
     "for key, value in pairs(item.status or {}) do if type(value) == 'number' and not key:find('eneration') then "
     "sum[key] = (sum[key] or 0) + value end end end if next(sum) then obj.status = sum end return obj end",
@@ -113,6 +130,41 @@ def is_script_error(message: str) -> bool:
     return any(re.search(signature, message) for signature in INTERPRETER_FAILS.signatures)
 
 
+@derived
+async def _declared_replicas(see: Evidence, kind: Resource) -> str | None:
+    """Where the kind's CRD says that its replicas are, such as `spec.size`."""
+    found = await see.optional(see.ask(GetObject(Route(MAIN), CustomResourceDefinition.resource, str(kind))))
+    versions = dig(msgspec.json.decode(found.items[0]), "spec", "versions") if found and found.items else None
+    own = next((v for v in versions if dig(v, "name") == kind.version), None) if isinstance(versions, list) else None
+    path = str(dig(own, "subresources", "scale", "specReplicasPath"))
+    return path[1:] if re.fullmatch(r"(?:\.[A-Za-z_]\w*)+", path) else None
+
+
+def _scripts(names: Iterable[str], replicas_at: str) -> dict[str, object]:
+    return {name: {"luaScript": _SCRIPTS[name].replace("REPLICAS", replicas_at)} for name in names}
+
+
+async def _mend(workload: Workload, script: str, provider: ApiObject | None) -> Fix:
+    see = workload.see
+    is_replaceable = isinstance(provider, Customization) and script in ("replicaResource", "replicaRevision")
+    if not (provider and is_replaceable and (path := await _declared_replicas(see, workload.kind))):
+        return Fix(
+            "Correct it, or the field of the template that it stumbles on; `karmadactl interpret` runs a script "
+            "offline. Then have Karmada try again.",
+            [workload.touch()],
+        )
+    backup, patch = f"{provider.name}.old.yaml", kube.compact({"spec": {"customizations": _scripts([script], path)}})
+    return Fix(
+        f"The CRD keeps the replicas in {path}. Correct the script, or replace it with one that uses only that field "
+        f"and tells the scheduler of no resource requests. The old one is kept in ./{backup}.",
+        [
+            into(kube.kubectl_on(see, provider, "get", "-o", "yaml"), backup),
+            kube.kubectl_on(see, provider, "patch", "--type=merge", "-p", patch),
+            workload.touch(),
+        ],
+    )
+
+
 async def failing(workload: Workload, step: Step, event: Event, members: Sequence[str] = ()) -> Fault:
     script = _SCRIPT_BY_EVENT[event.reason]
     provider = (await _providers(workload.see, workload.kind)).get(script)
@@ -122,11 +174,7 @@ async def failing(workload: Workload, step: Step, event: Event, members: Sequenc
         step,
         f"{workload} cannot be interpreted: {where} fails",
         evidence=[workload.quote_event(event)],
-        fix=Fix(
-            "Correct it, or the field of the template that it stumbles on; `karmadactl interpret` runs a script "
-            "offline. Then have Karmada try again.",
-            [workload.touch()],
-        ),
+        fix=await _mend(workload, script, provider),
         brief=f"{script} fails",
         members=members,
         cause=provider.subject if provider else None,
@@ -155,16 +203,18 @@ async def faults(workload: Workload, binding: Binding) -> AsyncIterator[Fault]:
     if not (is_suspect or reporting):
         return
     document = await workload.document()
-    replicas = dig(document, "spec", "replicas")
+    replicas_at = await _declared_replicas(workload.see, workload.kind) or "spec.replicas"
+    replicas = dig(document, *replicas_at.split("."))
     has_replicas = isinstance(replicas, int) and replicas > 0
     if is_suspect and has_replicas:
         scripts = [name for name in ("replicaResource", "replicaRevision") if name not in providers]
         yield _missing(
             workload,
             scripts,
+            replicas_at,
             f"{workload} runs {replicas} replicas on each of {len(spec.clusters)} members, although its policy "
             "divides them",
-            [workload.quote("spec.replicas", replicas), binding.quote("spec.replicas", spec.replicas or None)],
+            [workload.quote(replicas_at, replicas), binding.quote("spec.replicas", spec.replicas or None)],
         )
     elif document and reporting and not document.get("status"):
         if (event := await workload.failure("AggregateStatusFailed")) and is_script_error(event.message):
@@ -178,6 +228,7 @@ async def faults(workload: Workload, binding: Binding) -> AsyncIterator[Fault]:
             fault = _missing(
                 workload,
                 ["statusAggregation"],
+                replicas_at,
                 f"{workload} has no status in Karmada, although its members report one",
                 evidence,
             )
@@ -185,11 +236,11 @@ async def faults(workload: Workload, binding: Binding) -> AsyncIterator[Fault]:
             yield fault
 
 
-def _missing(workload: Workload, scripts: list[str], summary: str, evidence: list[Quote]) -> Fault:
+def _missing(workload: Workload, scripts: list[str], replicas_at: str, summary: str, evidence: list[Quote]) -> Fault:
     kind, resource = workload.kind, Customization.resource
     spec = {
         "target": {"apiVersion": kind.api_version, "kind": kind.kind},
-        "customizations": {name: {"luaScript": _SCRIPTS[name]} for name in scripts},
+        "customizations": _scripts(scripts, replicas_at),
     }
     manifest: dict[str, object] = {
         "apiVersion": resource.api_version,
@@ -203,7 +254,7 @@ def _missing(workload: Workload, scripts: list[str], summary: str, evidence: lis
         does = (
             "adds up the numbers in the members' statuses"
             if is_status
-            else "divides spec.replicas, which lowers what each member runs"
+            else f"divides {replicas_at}, which lowers what each member runs"
         )
         fix = Fix(
             f"Give the kind an interpreter. This one {does}.",

@@ -2,15 +2,16 @@
 
 from collections.abc import AsyncIterator
 
-from doctor import Metadata, Status
+from doctor import Metadata, Severity, Status
+from doctor.kube.types import Namespace
 from doctor.text import count, listing
 from doctor_karmada.clusters import Cluster
-from doctor_karmada.members import routes
 from doctor_karmada.propagation import (
     claims,
     controllers,
     deletion,
     delivery,
+    edits,
     failover,
     health,
     interpreters,
@@ -22,11 +23,14 @@ from doctor_karmada.propagation.matching import Selection
 from doctor_karmada.propagation.objects import Binding
 from doctor_karmada.propagation.workload import Fault, Step, Workload
 
+_BEFORE_WORKS = (Step.POLICY, Step.BINDING, Step.OVERRIDES)
+
 
 async def follow(workload: Workload, busy: set[Selection]) -> AsyncIterator[Fault]:
     """Leaves out what concerns only members that --cluster does not name."""
     scope = workload.scope
     async for fault in _steps(workload, busy):
+        workload.is_held_back |= fault.gravity is Severity.FAIL and fault.step in _BEFORE_WORKS
         if not fault.members or any(scope.includes(name) or name not in scope.clusters for name in fault.members):
             yield fault
 
@@ -55,7 +59,7 @@ async def _steps(workload: Workload, busy: set[Selection]) -> AsyncIterator[Faul
 
 async def _goes_everywhere(workload: Workload, template: Metadata) -> bool:
     is_left_out = template.labels.get(delivery.SKIP_LABEL, "").lower() == "true"
-    is_ordinary = workload.kind == routes.Namespace.resource and workload.name != "default"
+    is_ordinary = workload.kind == Namespace.resource and workload.name != "default"
     return is_ordinary and not is_left_out and not await misplaced.skipped(workload)
 
 
@@ -75,12 +79,13 @@ async def _bound(workload: Workload, template: Metadata, binding: Binding) -> As
                 Step.SCHEDULING, count(share.replicas, "replica") if share.replicas else "selected", share.name
             )
     members = _reachable(workload, binding.targets)
-    if spec.placement:
-        async for fault in scheduling.faults(workload, binding, spec.placement):
+    # Before v1.5 a binding has no copy of the placement.
+    if placement := spec.placement or (workload.policy and workload.policy.spec.placement):
+        async for fault in scheduling.faults(workload, binding, placement):
             yield fault
         for member in filter(failover.is_at_stake, members):
             is_scheduled_there = any(share.name == member.name for share in spec.clusters)
-            if is_scheduled_there and (stays := await failover.fault(workload, binding, spec.placement, member)):
+            if is_scheduled_there and (stays := await failover.fault(workload, binding, placement, member)):
                 yield stays
     async for fault in interpreters.faults(workload, binding):
         yield fault
@@ -93,7 +98,7 @@ async def deliver(workload: Workload, template: Metadata, members: list[Cluster]
         if not member.is_ready and workload.is_asked_about:
             # Its Work keeps the last condition that it had.
             workload.note(Step.WORK, "not Ready, so its state is stale", member.name, Status.UNKNOWN)
-            if not (workload.binding and workload.binding.spec.placement):
+            if not (workload.binding and (workload.binding.spec.placement or workload.policy)):
                 yield controllers.cut_off(workload, member)
     members = [member for member in members if member.is_ready]
     stopped: set[str] = set()
@@ -103,5 +108,8 @@ async def deliver(workload: Workload, template: Metadata, members: list[Cluster]
     async for fault in delivery.faults(workload, [member for member in members if member.name not in stopped]):
         stopped.update(fault.members)
         yield fault
-    async for fault in health.faults(workload, template, [member for member in members if member.name not in stopped]):
+    members = [member for member in members if member.name not in stopped]
+    if behind := await edits.fault(workload, template, members):
+        yield behind
+    async for fault in health.faults(workload, members):
         yield fault

@@ -28,7 +28,7 @@ def match(selector: ResourceSelector, kind: Resource, template: Metadata) -> Mat
     return Match.LABELS if selector.label_selector.matches(template.labels) else Match.NONE
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Selection:
     """One resource selector of one policy."""
 
@@ -61,17 +61,19 @@ class Policies:
             if not policy.metadata.deletion_timestamp
             for index, selector in enumerate(policy.spec.resource_selectors)
         ]
-        self._index: dict[tuple[str, str, str], list[Selection]] = defaultdict(list)
+        self._index: dict[tuple[str, str], dict[str, list[Selection]]] = defaultdict(dict)
         for selection in self.selections:
-            self._index[selection.selector.kind, selection.namespace, selection.selector.name].append(selection)
+            by_name = self._index[selection.selector.kind, selection.namespace]
+            by_name.setdefault(selection.selector.name, []).append(selection)
 
     def selecting(self, kind: Resource, template: Metadata) -> list[Selection]:
         """The first is that of the policy which claims the template, unless another already has."""
         ranked = [
             (not found.policy.namespace, -found.policy.spec.priority, -how, found.policy.name, found.index, found)
             for namespace in {template.namespace or "", ""}
+            if (by_name := self._index.get((kind.kind, namespace)))
             for name in (template.name, "")
-            for found in self._index.get((kind.kind, namespace, name), ())
+            for found in by_name.get(name, ())
             if (how := match(found.selector, kind, template))
         ]
         return [entry[-1] for entry in sorted(ranked)]

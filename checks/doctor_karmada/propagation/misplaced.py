@@ -3,10 +3,11 @@
 import re
 
 from doctor import HOST, MAIN, Evidence, Fix, Problem, Quote, Resource, Severity, kube, shell
-from doctor_karmada.members.routes import Namespace
+from doctor.kube.types import Namespace
 from doctor_karmada.propagation.controllers import MANAGER, component
 from doctor_karmada.propagation.objects import EXECUTION_SPACE, Template
 from doctor_karmada.propagation.workload import Fault, Step, Workload
+from doctor_karmada.vintage import is_propagated
 
 IN_HOST = Problem(
     "propagation.template-in-host",
@@ -37,9 +38,13 @@ def has_host(see: Evidence) -> bool:
     return any(target.cluster == HOST for target in kube.distinct_targets(see))
 
 
+def is_karmadas_own(kind: Resource) -> bool:
+    return kind.group in _NEVER_PROPAGATED and kind.group.endswith(".karmada.io")
+
+
 def is_users_own(copy: Template) -> bool:
     """The host may be a member too, and then holds what Karmada has put there."""
-    return copy.metadata.labels.get("karmada.io/managed") != "true" and not copy.metadata.owner_references
+    return not is_propagated(copy) and not copy.metadata.owner_references
 
 
 async def in_host(workload: Workload) -> Fault:
@@ -89,17 +94,19 @@ async def skipped(workload: Workload) -> Fault | None:
     if kind.group in _NEVER_PROPAGATED or (kind.group, kind.kind) == ("", "Event"):
         fix = Fix("Ask about a workload instead, such as one that this object selects.")
         never = fault("this kind is never propagated", workload.quote("apiVersion", kind.api_version), fix)
-        never.severity = Severity.INFO if kind.group.endswith(".karmada.io") else None
+        never.severity = Severity.INFO if is_karmadas_own(kind) else None
         return never
     if namespace in ("karmada-system", "karmada-cluster") or namespace.startswith(EXECUTION_SPACE):
         fix = Fix("Create it, and its policy, in another namespace. No setting opens this one.")
+        return fault(f"namespace {namespace} is reserved", workload.quote("namespace", namespace), fix)
+    if namespace.startswith("kube-") and workload.scope.vintage.has((1, 6)) is False:
+        fix = Fix("Create it, and its policy, in another namespace. Before v1.6 no setting opens one named kube-*.")
         return fault(f"namespace {namespace} is reserved", workload.quote("namespace", namespace), fix)
     manager = await component(see, MANAGER)
     flags = manager.flags if manager else {}
     tokens = flags.get(_APIS_FLAG, "").split(";")
     if manager and (rest := [token for token in tokens if not _names_api(token, kind)]) != tokens:
-        change = kube.set_flag(see, manager, _APIS_FLAG, ";".join(rest))
-        fix = kube.template_fix(see, manager, f"Take the API out of --{_APIS_FLAG}.", change)
+        fix = kube.flags_fix(see, manager, f"Take the API out of --{_APIS_FLAG}.", {_APIS_FLAG: ";".join(rest)})
         return fault(f"its API is among --{_APIS_FLAG}", manager.quote_flag(_APIS_FLAG), fix)
     patterns = flags.get(_NAMESPACES_FLAG, "kube-.*").split(",")
     covering = [pattern for pattern in patterns if namespace and _covers(pattern, namespace)]
@@ -109,10 +116,8 @@ async def skipped(workload: Workload) -> Fault | None:
     if manager and namespace not in _KUBERNETES_OWN:
         kept = [pattern for pattern in patterns if pattern not in covering]
         kept += [name for name in _KUBERNETES_OWN if any(_covers(pattern, name) for pattern in covering)]
-        change = kube.set_flag(see, manager, _NAMESPACES_FLAG, ",".join(kept))
-        fix = kube.template_fix(
-            see, manager, f"{fix.text} This opens every other namespace that {covering[0]} covers.", change
-        )
+        text = f"{fix.text} This opens every other namespace that {covering[0]} covers."
+        fix = kube.flags_fix(see, manager, text, {_NAMESPACES_FLAG: ",".join(kept)})
     unset = "not set, so kube-.*" if manager else "kube-.* by default; --host-kubeconfig would show its value"
     evidence = Quote(
         f"{MANAGER} --{_NAMESPACES_FLAG}", manager.cluster if manager else MAIN, flags.get(_NAMESPACES_FLAG, unset)

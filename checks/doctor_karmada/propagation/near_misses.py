@@ -3,6 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+import msgspec
+
 from doctor import MAIN, Evidence, Fix, Metadata, Problem, Quote, Resource, Severity, kube, shell
 from doctor.kube.types import Requirement
 from doctor.text import listing
@@ -67,8 +69,10 @@ async def _is_near_label(workload: Workload, template: Metadata, selection: Sele
     others = requirements(selection.selector.label_selector) if selection.selector.label_selector else []
     if any(other.operator == "In" and other.matches(labels) for other in others):
         return True
-    has_pods = workload.kind.group in ("apps", "batch")
-    return has_pods and wanted.matches(dig(await workload.document(), "spec", "template", "metadata", "labels") or {})
+    if workload.kind.group not in ("apps", "batch"):
+        return False
+    of_pods = dig(await workload.document(), "spec", "template", "metadata", "labels")
+    return wanted.matches(msgspec.convert(of_pods or {}, dict[str, str]))
 
 
 async def _looks_meant(workload: Workload, template: Metadata, selection: Selection, difference: Difference) -> bool:
@@ -88,7 +92,7 @@ async def _looks_meant(workload: Workload, template: Metadata, selection: Select
 async def _is_idle(see: Evidence, selection: Selection) -> bool:
     """It selects nothing at all."""
     selector, namespace = selection.selector, selection.namespace or None
-    kind = await served_kind(see, selector.api_version.rpartition("/")[0], selector.kind)
+    kind = await served_kind(see, selector.group, selector.kind)
     if not kind or (namespace and not kind.is_namespaced):
         return True
     by_name = {"metadata.name": selector.name} if selector.name else None
@@ -195,10 +199,9 @@ def _manifest(workload: Workload, spec: dict[str, object]) -> dict[str, object]:
 
 
 def _new_policy(workload: Workload) -> Fix:
-    placement = {"clusterAffinity": {"clusterNames": ["MEMBER"]}}
+    placement = {"clusterAffinity": {"clusterNames": [kube.HOLE]}}
     manifest = _manifest(workload, {"resourceSelectors": [_selector_for(workload)], "placement": placement})
-    before, _, after = kube.compact(manifest).rpartition("MEMBER")
-    printed = shell.command("printf", "%s", shell.concat(before, shell.variable("MEMBER"), after))
+    printed = shell.command("printf", "%s", kube.compact_with(manifest, shell.variable("MEMBER")))
     return Fix(
         f"Give it a policy. Set MEMBER to the one that should get it: {listing(workload.scope.clusters)}.",
         [shell.pipeline(printed, workload.see.kubectl(MAIN, "create", "-f", "-"))],

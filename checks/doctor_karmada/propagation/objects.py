@@ -1,12 +1,13 @@
 """The parts of Karmada's policies, bindings and Works that propagation depends on."""
 
+from sys import intern
 from typing import Any
 
 from msgspec import field
 
 from doctor import ApiObject, Conditions, Fields, Resource, Time, kube
-from doctor.kube.types import LabelSelector
-from doctor_karmada.clusters import ClusterAffinity, Taint
+from doctor.kube.types import LabelSelector, Taint
+from doctor_karmada.clusters import ClusterAffinity
 
 EXECUTION_SPACE = "karmada-es-"
 DEFAULT_SCHEDULER = "default-scheduler"
@@ -42,12 +43,21 @@ class Template(ApiObject):
     """An object of any kind. Whoever asks for one names the resource."""
 
 
-class ResourceSelector(Fields):
+class ResourceSelector(Fields, gc=False):
     api_version: str = ""
     kind: str = ""
     namespace: str = ""
     name: str = ""
     label_selector: LabelSelector | None = None
+
+    def __post_init__(self) -> None:
+        # There can be one for each workload, all held at once.
+        self.api_version, self.kind = intern(self.api_version), intern(self.kind)
+        self.namespace = intern(self.namespace)
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
 
 
 class Toleration(kube.types.Toleration):
@@ -66,7 +76,6 @@ class AffinityTerm(ClusterAffinity):
 class Spread(Fields):
     spread_by_field: str = ""
     min_groups: int = 0
-    max_groups: int = 0
 
 
 class Weight(Fields):
@@ -141,9 +150,24 @@ class ClusterPropagationPolicy(Policy):
     resource = Resource("policy.karmada.io", "v1alpha1", "clusterpropagationpolicies", "ClusterPropagationPolicy")
 
 
+class ImagePredicate(Fields):
+    path: str = ""
+
+
+class Overrider(Fields):
+    """One entry, of any sort."""
+
+    operator: str = ""
+    path: str = ""
+    field_path: str = ""
+    container_name: str = ""
+    predicate: ImagePredicate | None = None
+    value: Any = None
+
+
 class OverrideRule(Fields):
     target_cluster: ClusterAffinity | None = None
-    overriders: dict[str, list[dict[str, Any]] | None] = {}
+    overriders: dict[str, list[Overrider] | None] = {}
 
 
 class OverrideSpec(OverrideRule):
@@ -247,6 +271,16 @@ class ResourceBinding(Binding):
 
 class ClusterResourceBinding(Binding):
     resource = Resource("work.karmada.io", "v1alpha2", "clusterresourcebindings", "ClusterResourceBinding")
+
+
+class BoundSpec(Fields):
+    resource: ResourceSelector = field(default_factory=ResourceSelector)
+
+
+class Bound(ApiObject):
+    """A binding of either scope, for passes over all of them that ask only what each binds."""
+
+    spec: BoundSpec = field(default_factory=BoundSpec)
 
 
 class ManifestStatus(Fields):

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from doctor import MAIN, Fix, Problem, Quote, Severity, Status, kube, nearest
+from doctor.kube.types import Taint
 from doctor.text import count, listing
-from doctor_karmada.clusters import Cluster, Taint
+from doctor_karmada.clusters import Cluster
 from doctor_karmada.members import routes
 from doctor_karmada.propagation import controllers
 from doctor_karmada.propagation.filtering import (
@@ -19,19 +20,25 @@ from doctor_karmada.propagation.remedies import api_cause, install_api, reschedu
 from doctor_karmada.propagation.spelling import likely_meant
 from doctor_karmada.propagation.workload import Fault, Step, Workload
 
+_BY_AFFINITY = r"did(?: not|n't) match the placement cluster affinity"
+# Most placements leave some clusters out, so that is the cause only when it goes for all of them.
+_NONE_BY_AFFINITY = rf"0/(\d+) clusters are available: \1 cluster\(s\) {_BY_AFFINITY}"
+
 CLUSTER_UNKNOWN = Problem(
     "propagation.cluster-unknown",
     severity=Severity.FAIL,
     why="Nothing checks a policy's clusterNames. One that names no member is dropped, and scheduling still succeeds "
     "on the others.",
-    signatures=[r"did(?: not|n't) match the placement cluster affinity"],
+    signatures=[_NONE_BY_AFFINITY],
+    symptoms=[_BY_AFFINITY],
     confirm="why {kind}/{name} [-n {namespace}]",
 )
 AFFINITY_UNMET = Problem(
     "propagation.affinity-unmet",
     severity=Severity.FAIL,
     why="A cluster must satisfy every part of an affinity at once: clusterNames, labelSelector and fieldSelector.",
-    signatures=[r"did(?: not|n't) match the placement cluster affinity", r"0/0 clusters are available"],
+    signatures=[_NONE_BY_AFFINITY, r"0/0 clusters are available"],
+    symptoms=[_BY_AFFINITY],
     confirm="why {kind}/{name} [-n {namespace}]",
 )
 TAINTED = Problem(
@@ -46,7 +53,13 @@ API_MISSING = Problem(
     severity=Severity.FAIL,
     why="A workload goes only to clusters that serve its kind at its version. A CRD in Karmada is not propagated "
     "along with its objects.",
-    signatures=[r"did(?: not|n't) have the API resource", r"no such API resource", r"not fit as missing API"],
+    signatures=[
+        r"did(?: not|n't) have the API resource",
+        r"no such API resource",
+        r"not fit as missing API",
+        r"Failed to (?:apply all manifests|create resource).{0,300}could not find the requested resource",
+        r"Failed to (?:apply all manifests|create resource).{0,300}no matches for kind",
+    ],
     confirm="why {kind}/{name} [-n {namespace}]",
 )
 SPREAD_UNMET = Problem(
@@ -277,7 +290,7 @@ class Judge:
             Step.SCHEDULING,
             f"{workload} stays off {cluster.name}, although that now fits its placement",
             evidence=evidence,
-            fix=Fix("Have it scheduled afresh (Karmada v1.10 or later). Replicas may move, and so restart.", commands),
+            fix=Fix("Have it scheduled afresh. Replicas may move, and so restart.", commands),
             brief="fits again, but nothing reschedules it",
             members=[cluster.name],
             severity=self.severity or Severity.FAIL,

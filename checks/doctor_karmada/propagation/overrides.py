@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 
 from doctor import Fix, Metadata, Problem, Severity, Status, kube
@@ -11,7 +11,9 @@ from doctor_karmada.clusters import Cluster
 from doctor_karmada.propagation import patching
 from doctor_karmada.propagation.matching import Match, match
 from doctor_karmada.propagation.objects import Override, OverrideRule
+from doctor_karmada.propagation.obstacles import CLUSTER_UNKNOWN
 from doctor_karmada.propagation.patching import Misfit
+from doctor_karmada.propagation.spelling import is_variant
 from doctor_karmada.propagation.workload import Fault, Step, Workload
 
 OVERRIDE_FAILS = Problem(
@@ -46,6 +48,8 @@ def _rules(workload: Workload, template: Metadata) -> list[_Rule]:
     for namespace in {"", workload.namespace}:
         for policy in workload.scope.overrides.get(namespace, ()):
             selectors = policy.spec.resource_selectors or ()
+            if workload.is_by_binding and any(selector.label_selector for selector in selectors):
+                continue
             if how := max((match(selector, workload.kind, template) for selector in selectors), default=Match.ALL):
                 ranked.append((namespace, how, policy.name, policy))
     rules = []
@@ -57,27 +61,35 @@ def _rules(workload: Workload, template: Metadata) -> list[_Rule]:
     return rules
 
 
+def reaching(workload: Workload, member: Cluster) -> list[Override]:
+    rules = _rules(workload, workload.template) if workload.template else []
+    return list({rule.policy.subject: rule.policy for rule in rules if rule.reaches(member)}.values())
+
+
 async def faults(workload: Workload, template: Metadata, members: list[Cluster]) -> AsyncIterator[Fault]:
     rules = _rules(workload, template)
     if not rules and not workload.is_asked_about:
         return
+    for rule in rules:
+        for misspelt in _misspelt_targets(workload, rule, members):
+            yield misspelt
     alike: dict[tuple[_Rule, ...], list[str]] = {}
     for member in members:
-        reaching = tuple(rule for rule in rules if rule.reaches(member))
+        applied = tuple(rule for rule in rules if rule.reaches(member))
         workload.note(
             Step.OVERRIDES,
-            listing(rule.policy.name for rule in reaching),
+            listing(rule.policy.name for rule in applied),
             member.name,
-            Status.PASS if reaching else None,
+            Status.PASS if applied else None,
         )
-        if any(patching.can_fail(rule.rule) for rule in reaching):
-            alike.setdefault(reaching, []).append(member.name)
+        if any(patching.can_fail(rule.rule) for rule in applied):
+            alike.setdefault(applied, []).append(member.name)
     # A CRD is recorded without its schema, so a path into one cannot be judged.
     original = await workload.document() if alike and workload.kind.kind != "CustomResourceDefinition" else {}
     failing: dict[tuple[_Rule, str], tuple[Misfit, list[str]]] = {}
-    for reaching, names in alike.items() if original else ():
+    for applied, names in alike.items() if original else ():
         document = copy.deepcopy(original)
-        for rule in reaching:
+        for rule in applied:
             try:
                 patching.apply(rule.rule, document)
             except Misfit as error:
@@ -90,10 +102,46 @@ async def faults(workload: Workload, template: Metadata, members: list[Cluster])
         yield fault
 
 
+def _misspelt_targets(workload: Workload, rule: _Rule, members: list[Cluster]) -> Iterator[Fault]:
+    """The member then runs the template unchanged, and nothing fails."""
+    policy, target = rule.policy, rule.rule.target_cluster
+    for index, name in enumerate(target.cluster_names if target else ()):
+        if name in workload.scope.clusters:
+            continue
+        # A member that has a rule of its own is a sibling of one that has left.
+        targets = [other.target_cluster for other in policy.spec.override_rules if other.target_cluster]
+        unruled = (
+            m.name for m in members if not rule.reaches(m) and not any(m.name in t.cluster_names for t in targets)
+        )
+        if meant := next((member for member in unruled if is_variant(name, member)), None):
+            path = f"{rule.pointer}/targetCluster/clusterNames/{index}"
+            patch = kube.json_patch(
+                workload.see,
+                policy,
+                {"op": "test", "path": path, "value": name},
+                {"op": "replace", "path": path, "value": meant},
+            )
+            yield Fault(
+                CLUSTER_UNKNOWN,
+                Step.OVERRIDES,
+                f"{policy.subject} would change {workload} on {name}, which is no member; did you mean {meant}?",
+                evidence=[policy.quote(_field(path), name)],
+                fix=Fix(f"If {meant} was meant, correct the name.{kube.installer_caveat(policy)}", [patch]),
+                brief="no such member",
+                members=[name],
+                cause=policy.subject,
+                discriminator=name,
+                severity=Severity.WARN,
+            )
+
+
+def _field(pointer: str) -> str:
+    return re.sub(r"\.(\d+)", r"[\1]", pointer[1:].replace("/", "."))
+
+
 def _misfit(workload: Workload, rule: _Rule, misfit: Misfit, members: list[str]) -> Fault:
     see, policy = workload.see, rule.policy
     entry = f"{rule.pointer}/overriders/{misfit.entry}"
-    field = re.sub(r"\.(\d+)", r"[\1]", entry[1:].replace("/", "."))
     path_at = f"{entry}/{misfit.path_field}"
     guard: dict[str, object] = {"op": "test", "path": path_at, "value": misfit.path}
     change: dict[str, object] | None = None
@@ -118,7 +166,7 @@ def _misfit(workload: Workload, rule: _Rule, misfit: Misfit, members: list[str])
         Step.OVERRIDES,
         f"{policy.subject} cannot apply to {workload} on {listing(members)}: there is no {misfit.path}",
         evidence=[
-            policy.quote(field, f"{misfit.operator} {misfit.path}"),
+            policy.quote(_field(entry), f"{misfit.operator} {misfit.path}"),
             workload.quote(misfit.reached, f"holds {listing(misfit.present, 12)}"),
         ],
         fix=Fix(text + kube.installer_caveat(policy), [kube.json_patch(see, policy, guard, change)] if change else []),

@@ -4,11 +4,13 @@ import copy
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
-from doctor_karmada.propagation.objects import OverrideRule
+from doctor_karmada.propagation.objects import Overrider, OverrideRule
 from doctor_karmada.propagation.scope import Json, dig
 from doctor_karmada.propagation.spelling import likely_meant
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -27,46 +29,50 @@ class Misfit(Exception):
 
 def can_fail(rule: OverrideRule) -> bool:
     overriders = rule.overriders
-    has_predicate = any(image.get("predicate") for image in overriders.get("imageOverrider") or ())
+    has_predicate = any(image.predicate for image in overriders.get("imageOverrider") or ())
     return bool(has_predicate or overriders.get("plaintext") or overriders.get("fieldOverrider"))
 
 
-def _entries(rule: OverrideRule, name: str) -> Iterator[tuple[str, Json]]:
+def _entries(rule: OverrideRule, name: str) -> Iterator[tuple[str, Overrider]]:
     return ((f"{name}/{index}", entry) for index, entry in enumerate(rule.overriders.get(name) or ()))
 
 
 def apply(rule: OverrideRule, document: Json) -> None:
     """Changes the document as Karmada would, in Karmada's order. Raises Misfit."""
     for at, entry in _entries(rule, "imageOverrider"):
-        if path := dig(entry, "predicate", "path"):
+        if path := entry.predicate and entry.predicate.path:
             _patch(document, at, "predicate/path", "read", path)
     for name in "command", "args":
         for _, entry in _entries(rule, f"{name}Overrider"):
             _add_words(document, name, entry)
     for name in "labels", "annotations":
         for _, entry in _entries(rule, f"{name}Overrider"):
-            _edit_map(document.setdefault("metadata", {}), name, entry)
+            _edit_map(document, name, entry)
     for at, entry in _entries(rule, "fieldOverrider"):
-        _patch(document, at, "fieldPath", "read", entry.get("fieldPath", ""))
+        _patch(document, at, "fieldPath", "read", entry.field_path)
     for at, entry in _entries(rule, "plaintext"):
-        _patch(
-            document, at, "path", entry.get("operator", ""), entry.get("path", ""), copy.deepcopy(entry.get("value"))
-        )
+        _patch(document, at, "path", entry.operator, entry.path, copy.deepcopy(entry.value))
 
 
-def _add_words(document: Json, name: str, entry: Json) -> None:
+def _held(holder: object, key: str, shape: type[T]) -> T:
+    """An earlier patch may have put anything there."""
+    return found if isinstance(found := dig(holder, key), shape) else shape()
+
+
+def _add_words(document: Json, name: str, entry: Overrider) -> None:
     pod = dig(document, "spec", "template", "spec") or document.get("spec")
-    for container in dig(pod, "containers") or ():
-        if dig(container, "name") == entry.get("containerName") and entry.get("operator") == "add":
-            container[name] = [*(container.get(name) or ()), *(entry.get("value") or ())]
+    for container in _held(pod, "containers", list):
+        if dig(container, "name") == entry.container_name and entry.operator == "add" and isinstance(entry.value, list):
+            container[name] = _held(container, name, list) + entry.value
 
 
-def _edit_map(metadata: Json, name: str, entry: Json) -> None:
-    for key, value in (entry.get("value") or {}).items():
-        if entry.get("operator") == "add":
-            metadata.setdefault(name, {})[key] = value
-        elif entry.get("operator") == "remove":
-            metadata.get(name, {}).pop(key, None)
+def _edit_map(document: Json, name: str, entry: Overrider) -> None:
+    metadata = document["metadata"] = _held(document, "metadata", dict)
+    for key, value in entry.value.items() if isinstance(entry.value, dict) else ():
+        if entry.operator == "add":
+            metadata[name] = _held(metadata, name, dict) | {key: value}
+        elif entry.operator == "remove":
+            _held(metadata, name, dict).pop(key, None)
 
 
 def _position(holder: Any, token: str, may_be_new: bool) -> str | int | None:

@@ -1,5 +1,6 @@
 """Which of the clusters without a workload should have it."""
 
+import re
 from collections.abc import Iterator
 
 from doctor import Severity
@@ -16,7 +17,10 @@ from doctor_karmada.propagation.filtering import (
 )
 from doctor_karmada.propagation.objects import DEFAULT_SCHEDULER, Binding, Placement
 from doctor_karmada.propagation.obstacles import Judge
+from doctor_karmada.propagation.spelling import is_variant
 from doctor_karmada.propagation.workload import Fault, Workload
+
+_WEIGHTS = "/spec/placement/replicaScheduling/weightPreference/staticWeightList"
 
 
 def survey(workload: Workload, binding: Binding, placement: Placement) -> Survey:
@@ -25,14 +29,19 @@ def survey(workload: Workload, binding: Binding, placement: Placement) -> Survey
         tried = groups_tried(binding, placement)
         unknown = {name: group for group in tried for name in group.affinity.cluster_names if name not in clusters}
         found = verdicts[key] = Survey(tried, unknown, {}, {})
-        for name in sorted(clusters.keys() - {share.name for share in binding.spec.clusters}):
+        # Of a scheduled workload, a sweep never reports a member that its affinity neither names nor matches.
+        is_brief = not workload.is_asked_about and binding.status.is_true("Scheduled")
+        named = {name for group in tried for name in group.affinity.cluster_names}
+        names_all = is_brief and all(group.affinity.cluster_names and not group.overflow for group in tried)
+        candidates = named - unknown.keys() if names_all else clusters.keys()
+        for name in sorted(candidates - {share.name for share in binding.spec.clusters}):
             results = [(group, rejection(binding, placement, group, clusters[name])) for group in tried]
             # The group in which the cluster came furthest tells the most.
             group, result = max(results, key=lambda pair: pair[1].obstacle.value if pair[1] else len(Obstacle) + 1)
-            if result:
-                found.rejected[name] = group, result
-            else:
+            if not result:
                 found.fitting[name] = group
+            elif name in named or not (is_brief and result.is_by_affinity):
+                found.rejected[name] = group, result
     known: Survey = verdicts[key]
     return known
 
@@ -40,7 +49,10 @@ def survey(workload: Workload, binding: Binding, placement: Placement) -> Survey
 def faults(workload: Workload, binding: Binding, placement: Placement) -> Iterator[Fault]:
     found, scope = survey(workload, binding, placement), workload.scope
     scheduled = binding.status.condition("Scheduled")
-    is_nowhere = scheduled is not None and scheduled.reason == "NoClusterFit"
+    is_nowhere = scheduled is not None and (
+        # Before v1.7 only the message tells.
+        scheduled.reason == "NoClusterFit" or bool(re.search(r"no clusters fit|0/\d+ clusters are", scheduled.message))
+    )
     is_short = is_nowhere or (scheduled is not None and "MinGroups" in scheduled.message)
     judge = Judge(workload, binding, placement, None if is_short else Severity.WARN)
     # With a spread constraint the named clusters are only candidates.
@@ -48,6 +60,8 @@ def faults(workload: Workload, binding: Binding, placement: Placement) -> Iterat
     blamed = False
     for name, group in found.unknown.items():
         blamed = True
+        yield judge.unknown(name, group)
+    for name, group in _misspelt_weights(workload, binding, placement, found):
         yield judge.unknown(name, group)
     for name, (group, rejected) in found.rejected.items():
         is_named = name in group.affinity.cluster_names and rejected.obstacle is not Obstacle.EXCLUDED
@@ -73,6 +87,21 @@ def faults(workload: Workload, binding: Binding, placement: Placement) -> Iterat
             yield fault
 
 
+def _misspelt_weights(
+    workload: Workload, binding: Binding, placement: Placement, found: Survey
+) -> Iterator[tuple[str, Group]]:
+    """A weight for no member does no harm, unless it was meant for one that fits and so has none."""
+    clusters, weights = workload.scope.clusters, placement.static_weights or ()
+    for index, rule in enumerate(weights):
+        for name in rule.target_cluster.cluster_names:
+            if name in clusters or name in found.unknown:
+                continue
+            fitting = [*found.fitting, *(share.name for share in binding.spec.clusters if share.name in clusters)]
+            weightless = [m for m in fitting if not any(w.target_cluster.matches(clusters[m]) for w in weights)]
+            if any(is_variant(name, member) for member in weightless):
+                yield name, Group(f"{_WEIGHTS}/{index}/targetCluster", rule.target_cluster)
+
+
 def _why_rejected(placement: Placement, found: Survey, cluster: Cluster) -> str:
     rejected = found.rejected[cluster.name][1]
     spare = next((group for group in groups(placement)[len(found.tried) :] if group.affinity.matches(cluster)), None)
@@ -92,6 +121,8 @@ def _why_unchosen(
         return "is an overflow cluster, used only when the others are full"
     if not (placement.is_divided and spec.has_replicas) or len(spec.components) > 1:
         return None
+    if not spec.replicas:
+        return "fits, but the template asks for no replicas"
     if weights is None:
         return "fits, but replicas are divided by free capacity, and the others had room for them"
     sharing = [*found.fitting, *(share.name for share in spec.clusters if share.name in clusters)]

@@ -1,12 +1,14 @@
 """Fixes that several steps share."""
 
-from doctor import MAIN, Fix, Subject, kube, shell
+from doctor import HOST, MAIN, Fix, Subject, kube, shell
 from doctor.kube.types import CustomResourceDefinition
 from doctor.text import listing
 from doctor_karmada.clusters import Cluster
 from doctor_karmada.members import routes
 from doctor_karmada.propagation.filtering import groups
+from doctor_karmada.propagation.objects import Binding
 from doctor_karmada.propagation.workload import Workload
+from doctor_karmada.vintage import FIRST_WITH_REBALANCER
 
 
 def in_member(workload: Workload, member: Cluster, *arguments: str) -> shell.Shell:
@@ -14,11 +16,23 @@ def in_member(workload: Workload, member: Cluster, *arguments: str) -> shell.She
     see = workload.see
     if routes.given_route(see, member) or not member.spec.impersonator_secret_ref:
         return see.kubectl(member.inside, *arguments)
-    server = see.targets[MAIN].server.rstrip("/") + routes.proxy_route(member).prefix
-    return see.kubectl(MAIN, "--server", server, *arguments)
+    return see.kubectl(MAIN, *see.targets[MAIN].server_flags(routes.proxy_route(member).prefix), *arguments)
+
+
+def _forget_placement(workload: Workload, binding: Binding) -> str:
+    """The scheduler then takes the placement for new. Late releases notice an annotation only when they start."""
+    see, scope = workload.see, workload.scope
+    forget = kube.kubectl_on(see, binding, "annotate", "policy.karmada.io/applied-placement-")
+    if scope.vintage.has((1, 6)) is False:
+        return forget
+    usual = see.kubectl(HOST, "-n", "karmada-system", "delete", "pod", "-l", "app=karmada-scheduler")
+    restarts = [line for scheduler in scope.schedulers for line in kube.restart(see, scheduler)]
+    return shell.all_of(forget, *restarts or [usual])
 
 
 def reschedule(workload: Workload) -> str:
+    if workload.binding and workload.scope.vintage.has(FIRST_WITH_REBALANCER) is False:
+        return _forget_placement(workload, workload.binding)
     scope = {"namespace": workload.namespace} if workload.namespace else {}
     target = {"apiVersion": workload.kind.api_version, "kind": workload.kind.kind, **scope, "name": workload.name}
     rebalancer: dict[str, object] = {

@@ -3,11 +3,11 @@
 import re
 from collections.abc import AsyncIterator
 
-from doctor import MAIN, Condition, Fix, Problem, Quote, Severity, Subject, kube
+from doctor import Condition, Fix, Problem, Quote, Severity, kube
 from doctor.text import count, listing
 from doctor_karmada.clusters import Cluster
 from doctor_karmada.members import routes
-from doctor_karmada.propagation import controllers, placement
+from doctor_karmada.propagation import controllers, placement, quotas
 from doctor_karmada.propagation.controllers import SCHEDULER
 from doctor_karmada.propagation.objects import DEFAULT_SCHEDULER, Binding, Placement
 from doctor_karmada.propagation.obstacles import SPREAD_UNMET
@@ -24,13 +24,6 @@ NO_CAPACITY = Problem(
         r"no enough resource when selecting",
         r"clusters resources are not enough to schedule",
     ],
-    confirm="why {kind}/{name} [-n {namespace}]",
-)
-QUOTA_EXCEEDED = Problem(
-    "propagation.quota-exceeded",
-    severity=Severity.FAIL,
-    why="With FederatedQuotaEnforcement, karmada-webhook refuses a binding that would exceed a FederatedResourceQuota.",
-    signatures=[r"FederatedResourceQuota\(\S+\) exceeded for resource"],
     confirm="why {kind}/{name} [-n {namespace}]",
 )
 SCHEDULING_SUSPENDED = Problem(
@@ -52,12 +45,12 @@ NOT_SCHEDULED = Problem(
     symptoms=[
         r"ScheduleBindingFailed",
         r"Failed scheduling (?:Cluster)?ResourceBinding",
+        r"Failed to schedule \S+ with all ClusterAffinities",
         r"0/\d+ clusters are available",
+        r"no clusters fit",
     ],
     confirm="why {kind}/{name} [-n {namespace}]",
 )
-
-_QUOTA = re.compile(r"FederatedResourceQuota\((\S+)/(\S+)\) exceeded for resource (\S+): requested sum (\S+), limit")
 
 
 async def faults(workload: Workload, binding: Binding, wanted: Placement) -> AsyncIterator[Fault]:
@@ -66,7 +59,9 @@ async def faults(workload: Workload, binding: Binding, wanted: Placement) -> Asy
         yield _suspended(workload, binding)
         return
     is_failing = scheduled is not None and scheduled.status == "False"
-    if not scheduled or (not is_failing and binding.status.scheduler_observed_generation < binding.metadata.generation):
+    # The schedulers of early releases do not say which generation they have seen.
+    is_behind = 0 < binding.status.scheduler_observed_generation < binding.metadata.generation
+    if not scheduled or (is_behind and not is_failing):
         yield await _unseen(workload, binding, scheduled)
         return
     found = list(placement.faults(workload, binding, wanted))
@@ -121,7 +116,7 @@ async def _unseen(workload: Workload, binding: Binding, scheduled: Condition | N
         Step.SCHEDULING,
         "has a change that is not scheduled" if scheduled else "is not scheduled",
         programs=(SCHEDULER, controllers.WEBHOOK),
-        since=None if scheduled else created,
+        since=binding.metadata.edited_at if scheduled else created,
         evidence=[binding.quote("generation", seen)],
     )
 
@@ -136,20 +131,9 @@ async def _failed(workload: Workload, binding: Binding, wanted: Placement, sched
         fix=Fix("Remove what the scheduler's message names, and have it try again.", [reschedule(workload)]),
         brief=message,
     )
-    if quota := _QUOTA.search(message):
-        namespace, name, resource, needed = quota.groups()
-        raised = kube.compact({"spec": {"overall": {resource: needed}}})
-        patch = workload.see.kubectl(
-            MAIN, "-n", namespace, "patch", f"federatedresourcequota/{name}", "--type=merge", "-p", raised
-        )
-        fault.problem, fault.cause = (
-            QUOTA_EXCEEDED,
-            Subject(MAIN, "policy.karmada.io", "FederatedResourceQuota", namespace, name),
-        )
-        fault.summary += f": it would exceed the {resource} of FederatedResourceQuota {name}"
-        fault.fix = Fix(f"Ask for less, or raise the quota to {needed}.", [patch, reschedule(workload)])
-        fault.brief = f"over quota {name}"
-    elif any(re.search(signature, message) for signature in NO_CAPACITY.signatures):
+    if quotas.blame(workload, fault, message, then=reschedule(workload)):
+        return fault
+    if any(re.search(signature, message) for signature in NO_CAPACITY.signatures):
         _lacking_capacity(fault, workload, binding, wanted)
     elif "just support cluster and region" in message:
         fault.problem, fault.cause = SPREAD_UNMET, workload.policy_subject

@@ -1,14 +1,16 @@
 """What the rules read beyond one workload, for a single workload or for the whole fleet."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, TypeVar
 
 import msgspec
 
-from doctor import MAIN, ApiObject, Evidence, GetObject, ListObjects, Resource, Route, Unavailable, kube
+from doctor import MAIN, ApiObject, Evidence, Failure, GetObject, ListObjects, Resource, Route, kube
 from doctor_karmada.clusters import Cluster
+from doctor_karmada.install import running
 from doctor_karmada.members import routes
 from doctor_karmada.propagation.matching import Policies
 from doctor_karmada.propagation.objects import (
@@ -19,6 +21,7 @@ from doctor_karmada.propagation.objects import (
     Policy,
     PropagationPolicy,
 )
+from doctor_karmada.vintage import FIRST_WITH_REBALANCER, Vintage, vintage
 
 ObjectT = TypeVar("ObjectT", bound=ApiObject)
 Json = dict[str, Any]
@@ -40,10 +43,14 @@ async def list_all(
 
     With a `resource` it lists only the metadata.
     """
-    question = ListObjects(Route(where), resource or kind.resource, namespace, metadata_only=bool(resource))
-    if gap := (await see.ask(question)).gap:
-        raise Unavailable(gap)
-    return await see.list(where, kind, namespace, metadata_only=bool(resource), resource=resource)
+    return await see.whole(see.list(where, kind, namespace, metadata_only=bool(resource), resource=resource))
+
+
+async def index_all(
+    see: Evidence, kind: type[ObjectT], namespace: str | None = None, resource: Resource | None = None
+) -> Mapping[tuple[str, str], ObjectT]:
+    """As `list_all`, for what there is one of for each workload."""
+    return await see.index(MAIN, kind, namespace, metadata_only=bool(resource), resource=resource)
 
 
 @dataclass(eq=False)
@@ -56,8 +63,13 @@ class Scope:
     policies: Policies
     overrides: dict[str, list[Override]]
     """By namespace; the cluster-wide ones are under the empty name."""
+    vintage: Vintage = field(default_factory=Vintage)
+    schedulers: list[kube.Component] = field(default_factory=list)
+    """Only for releases that have to restart it."""
     verdicts: dict[object, Any] = field(default_factory=dict)
     """What a rule has worked out once for many workloads."""
+    works_gap: Failure | None = None
+    """Why there are no Works, when they could not be listed."""
     _examined: set[object] = field(default_factory=set)
     _reads: Counter[Resource] = field(default_factory=Counter)
 
@@ -73,7 +85,11 @@ class Scope:
         for override in overrides:
             by_namespace[override.namespace].append(override)
         now, clusters = await kube.cluster_time(see, MAIN), await routes.fleet(see)
-        return cls(see, namespace, is_one_workload, now, clusters, Policies(policies), dict(by_namespace))
+        scope = cls(see, namespace, is_one_workload, now, clusters, Policies(policies), dict(by_namespace))
+        scope.vintage = await vintage(see)
+        if scope.vintage.has(FIRST_WITH_REBALANCER) is False:
+            scope.schedulers = await running(see, "karmada-scheduler")
+        return scope
 
     def includes(self, member: str) -> bool:
         return not self.see.options.clusters or member in self.see.options.clusters

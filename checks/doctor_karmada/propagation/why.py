@@ -20,8 +20,10 @@ from doctor import (
     View,
     check,
     nearest,
+    shell,
 )
 from doctor.text import listing
+from doctor_karmada.clusters import Cluster
 from doctor_karmada.install import karmada_api
 from doctor_karmada.propagation import controllers, journey, misplaced
 from doctor_karmada.propagation.controllers import MANAGER
@@ -54,6 +56,8 @@ async def why(see: Evidence) -> AsyncIterator[Finding | View]:
         else None
     )
     workload = await _read(await Scope.read(see, namespace, is_one_workload=True), kind.resource, arguments["name"])
+    if workload.template and misplaced.is_karmadas_own(kind.resource):
+        raise BadInput(_not_a_workload(workload))
     faults: list[Fault] = []
     if workload.template or workload.binding or workload.works:
         workload.note(Step.TEMPLATE, "deleted", status=Status.SKIPPED)
@@ -63,6 +67,8 @@ async def why(see: Evidence) -> AsyncIterator[Finding | View]:
         except Unavailable as error:
             see.note_gap(error.failure)
         faults += await _unless_managed(workload, faults)
+        if workload.scope.works_gap and not any(fault.gravity is Severity.FAIL for fault in faults):
+            see.note_gap(workload.scope.works_gap)
     elif misplaced.has_host(see) and await _is_in_host(workload):
         faults.append(await misplaced.in_host(workload))
     else:
@@ -80,26 +86,46 @@ async def _read(scope: Scope, kind: Resource, name: str) -> Workload:
         see.list(MAIN, Template, namespace, fields={"metadata.name": name}, metadata_only=True, resource=kind),
         see.get(MAIN, binding_kind, binding_name(kind.kind, name), namespace),
     )
-    if binding and binding.spec.resource.api_version.rpartition("/")[0] != kind.group:
-        binding = None
+    subject, template = (
+        Subject(MAIN, kind.group, kind.kind, namespace, name),
+        templates[0].metadata if templates else None,
+    )
+    # The names of bindings and Works tell neither groups nor letter cases apart.
+    if binding and (binding.spec.resource.group, binding.spec.resource.name) != (kind.group, name):
+        return Workload(scope, kind, subject, template, None, {})
     label = binding.work_label if binding else {}
     by_name = {} if label else {"metadata.name": work_name(kind.kind, namespace, name)}
-    works = {work.member: work for work in await see.list(MAIN, Work, labels=label, fields=by_name)}
-    subject = Subject(MAIN, kind.group, kind.kind, namespace, name)
-    return Workload(scope, kind, subject, templates[0].metadata if templates else None, binding, works)
+    try:
+        works = {work.member: work for work in await see.list(MAIN, Work, labels=label, fields=by_name)}
+    except Unavailable as error:
+        if binding or not template:
+            raise
+        # What stops a template before its binding can be told without them.
+        works, scope.works_gap = {}, error.failure
+    return Workload(scope, kind, subject, template, binding, works)
+
+
+def _not_a_workload(workload: Workload) -> str:
+    """Passing it would say that a dead member or a broken policy is in order."""
+    narrowed = ("-n", workload.namespace) if workload.namespace and workload.kind != Work.resource else ()
+    if workload.kind == Cluster.resource:
+        narrowed = "--cluster", workload.name
+    return (
+        f"{workload} is one of Karmada's own objects, and is never propagated. Name a workload, such as "
+        f"deployment/web, or run `{shell.command('doctor', 'check', *narrowed)}`"
+    )
 
 
 async def _unless_managed(workload: Workload, faults: list[Fault]) -> list[Fault]:
     """With the controller manager stopped, a path that looks whole is only the last that it saw."""
     if not workload.works or any(fault.problem is controllers.STALLED for fault in faults):
         return []
-    if not await controllers.why_stopped(workload.see, MANAGER):
-        return []
-    return [
-        await controllers.awaited(
-            workload, Step.BINDING, "is not kept up to date", programs=(MANAGER,), since=None, evidence=[]
-        )
-    ]
+    members = [member for name, member in workload.scope.clusters.items() if name in workload.works]
+    loops = controllers.loops_for(members) if workload.binding else ()
+    fault = await controllers.awaited(
+        workload, Step.BINDING, "is not kept up to date", programs=(MANAGER,), since=None, evidence=[], loops=loops
+    )
+    return [fault] if fault.problem is controllers.STALLED else []
 
 
 async def _is_in_host(workload: Workload) -> bool:

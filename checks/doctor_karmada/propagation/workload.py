@@ -19,13 +19,14 @@ from doctor import (
     Severity,
     Status,
     Subject,
+    Unavailable,
     kube,
 )
 from doctor.kube.types import Event
 from doctor.text import count, listing
 from doctor_karmada.propagation.matching import claim_of
 from doctor_karmada.propagation.objects import Binding, Delivery, Policy, Work
-from doctor_karmada.propagation.scope import Json, Scope
+from doctor_karmada.propagation.scope import Json, Scope, dig
 
 MOST_QUOTES = 12
 
@@ -105,9 +106,13 @@ class Workload:
     template: Metadata | None
     binding: Binding | None
     works: dict[str, Work]
-    """By member. A sweep has only their metadata."""
+    """By member. A sweep has only their identity and times, and all the metadata of one that is being deleted."""
     cells: dict[tuple[str, Step], Cell] = field(default_factory=dict)
     """How each step stands, by member; Karmada's own steps are under the empty name."""
+    is_by_binding: bool = False
+    """Its template could not be read. A stand-in has the name and the claim, and no labels."""
+    is_held_back: bool = False
+    """A step before its Works has failed, which is reason enough for an edit not to arrive."""
 
     @property
     def see(self) -> Evidence:
@@ -143,8 +148,24 @@ class Workload:
             return self.binding.changed_at("FullyApplied")
         return self.template.creation_timestamp if self.template else None
 
+    @property
+    def changed_at(self) -> datetime | None:
+        """When it was last applied anew, or its template or policy edited."""
+        edits = [metadata.edited_at for metadata in (self.template, self.policy and self.policy.metadata) if metadata]
+        return max(filter(None, [self.applied_at, *edits]), default=None)
+
+    def require_works(self) -> None:
+        """Raises Unavailable when a Work that it lacks may exist."""
+        if self.scope.works_gap:
+            raise Unavailable(self.scope.works_gap)
+
     def delivery(self, member: str) -> Delivery | None:
         return self.binding.delivery(member) if self.binding else None
+
+    def is_ailing(self, member: str) -> bool:
+        """By Karmada's account. It calls a Deployment healthy when old pods stand in for new ones that never start."""
+        delivery = self.delivery(member)
+        return bool(delivery and (delivery.health == "Unhealthy" or dig(delivery.status, "unavailableReplicas")))
 
     @property
     def reference(self) -> tuple[str, ...]:
@@ -162,7 +183,7 @@ class Workload:
         return Quote(f"{self} {source}".rstrip(), vantage, str(text))
 
     def kubectl(self, verb: str, *arguments: str, cluster: str = MAIN) -> str:
-        return self.see.kubectl(cluster, verb, *self.reference, *arguments)
+        return self.see.kubectl(cluster, *verb.split(), *self.reference, *arguments)
 
     def touch(self) -> str:
         """A harmless edit, after which Karmada takes the template through every step again."""
@@ -184,7 +205,7 @@ class Workload:
             return None
         listed = self.see.list(MAIN, Event, about.namespace or "default", fields={"involvedObject.uid": about.uid})
         latest: dict[str, Event] = {}
-        events = await self.see.optional(listed) or []
+        events = await self.see.or_gap(listed) or []
         for event in sorted(
             events, key=lambda e: (e.last_timestamp or e.event_time or self.scope.now, e.type != "Warning")
         ):

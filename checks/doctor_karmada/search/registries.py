@@ -44,7 +44,7 @@ async def registries(see: Evidence) -> list[ResourceRegistry]:
     karmada = await karmada_api(see)
     if ResourceRegistry.resource.group not in await kube.api_groups(see, karmada):
         raise Skip("karmada-search is not installed")
-    return await see.list(karmada, ResourceRegistry)
+    return await see.list(karmada, ResourceRegistry, allow_partial=True)
 
 
 async def registries_of(see: Evidence, member: Cluster) -> list[ResourceRegistry]:
@@ -75,7 +75,7 @@ async def karmada_kinds(see: Evidence, api_version: str) -> dict[str, Resource]:
         found = msgspec.json.decode(answer.body, type=_Discovery).resources
     except (ValueError, RecursionError):
         detail = f"discovery of {api_version}: HTTP {answer.status}: {kube.status_message(answer)}"
-        raise Unavailable(Failure(FailureKind.HTTP, detail, MAIN, group)) from None
+        raise Unavailable(Failure(FailureKind.HTTP, detail, MAIN, group, answer.status)) from None
     return {r.kind: Resource(group, version, r.name, r.kind) for r in found if "/" not in r.name}
 
 
@@ -83,6 +83,20 @@ async def resolve(see: Evidence, selector: KindSelector) -> Resource | None:
     """As client-go does, which also knows each kind in lower case."""
     kinds = await karmada_kinds(see, selector.api_version)
     return next((resource for kind, resource in kinds.items() if selector.kind in (kind, kind.lower())), None)
+
+
+@derived
+async def note_unread_registries(see: Evidence) -> None:
+    """For a check of what search needs. One that is down needs nothing, and few users may read its registries."""
+    try:
+        for registry in await see.whole(registries(see)):
+            for selector in registry.spec.resource_selectors:
+                await resolve(see, selector)
+    except Skip:
+        pass
+    except Unavailable as error:
+        if error.failure.status not in (403, 404, 503):
+            see.note_gap(error.failure)
 
 
 async def searched_kinds(see: Evidence, member: Cluster) -> list[Resource]:

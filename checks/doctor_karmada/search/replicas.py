@@ -4,13 +4,14 @@ import re
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from doctor import Evidence, derived, kube
+from doctor import HOST, Evidence, Failure, FailureKind, Unavailable, derived, kube
 from doctor.kube import Component, LogLine
 from doctor.kube.types import Pod
-from doctor_karmada.members.commands import running
+from doctor.text import listing
+from doctor_karmada.install import running
 
 _NAME = r"([a-z0-9][a-z0-9-]*)"
-_STARTED = re.compile(rf"Start informer for {_NAME}( done)?")
+_STARTED = re.compile(rf"[Ss]tart informer for {_NAME}( done)?")
 _LACKS = re.compile(
     rf"SingleClusterInformerManager for cluster\({_NAME}\) is nil|Error cache member cluster {_NAME},"
     rf"|cluster {_NAME} is notReady"
@@ -64,3 +65,8 @@ async def replicas(see: Evidence) -> list[Replica]:
                 replica.read(lines, now)
             found.append(replica)
     return found
+
+
+async def require_logs(see: Evidence) -> None:
+    if unread := [replica.pod.name for replica in await replicas(see) if not replica.is_read]:
+        raise Unavailable(Failure(FailureKind.NOT_COLLECTED, f"the log of {listing(unread)} cannot be read", HOST))

@@ -1,16 +1,29 @@
 """Whether search returns each member that it is meant to. It answers 200 either way."""
 
-from doctor import MAIN, Evidence, Finding, Fix, Link, Outage, Problem, Quote, Severity, Skip, check, kube
+from doctor import (
+    MAIN,
+    Evidence,
+    Finding,
+    Fix,
+    Link,
+    Outage,
+    Problem,
+    Quote,
+    Severity,
+    Skip,
+    check,
+    kube,
+)
 from doctor.text import count, listing
 from doctor_karmada.clusters import Cluster
-from doctor_karmada.members.commands import running
+from doctor_karmada.install import running
 from doctor_karmada.members.credentials import supply
 from doctor_karmada.members.routes import login_links
 from doctor_karmada.members.secrets import IMPERSONATOR_REF, login_of
 from doctor_karmada.members.table import Verdicts, in_column, rows
 from doctor_karmada.search.comparison import Comparison, Key, compare, compared_kinds, returned
 from doctor_karmada.search.registries import ResourceRegistry, registries
-from doctor_karmada.search.replicas import Replica, replicas
+from doctor_karmada.search.replicas import Replica, replicas, require_logs
 from doctor_karmada.search.stalls import stall_links
 
 NO_CREDENTIALS = Problem(
@@ -49,6 +62,7 @@ async def search_returns_member(member: Cluster, see: Evidence) -> Verdicts:
     """Search returns what each selected member holds."""
     selecting = [registry for registry in await registries(see) if registry.spec.target_cluster.matches(member)]
     if not selecting:
+        await see.whole(registries(see))
         yield "not selected"
         raise Skip("no ResourceRegistry selects it")
     if any(server.flags.get("disable-search") == "true" for server in await running(see, "karmada-search")):
@@ -61,7 +75,7 @@ async def search_returns_member(member: Cluster, see: Evidence) -> Verdicts:
             raise Skip("no kind that it serves is selected, Secrets aside")
         yield await _missing(see, member, selecting, lacking, [])
         return
-    answers = {resource: (await returned(see, resource)).get(member.name, []) for resource in kinds}
+    answers = {resource: await returned(see, member, resource) for resource in kinds}
     # A log cannot overrule the answer of the only replica there is.
     lacking = [] if any(answers.values()) and len(await replicas(see)) == 1 else lacking
     is_hopeless = not (member.is_ready and member.spec.secret_ref and member.spec.api_endpoint)
@@ -72,6 +86,9 @@ async def search_returns_member(member: Cluster, see: Evidence) -> Verdicts:
     if lacking:
         yield await _missing(see, member, selecting, lacking, [])
         return
+    if len(await replicas(see)) > 1:
+        # Search was asked through its Service, so any one replica has answered.
+        await see.or_gap(require_logs(see))
     different = [c for c in [await compare(see, member, resource) for resource in kinds] if c.missing or c.extra]
     if different and not any(comparison.returned for comparison in different):
         yield await _missing(see, member, selecting, [], [_quote(member, c) for c in different])
@@ -137,6 +154,8 @@ async def _missing(
         r.is_starting for r in lacking or every
     )
     is_certain = any(replica.waits_for for replica in every) or not member.spec.secret_ref
+    if is_new and not is_certain:
+        await see.or_gap(require_logs(see))
     share = f" in {len(lacking)} of {count(len(every), 'replica')}" if 0 < len(lacking) < len(every) else ""
     return MEMBER_MISSING.found(
         member,

@@ -7,8 +7,6 @@ from doctor import (
     HOST,
     MAIN,
     Evidence,
-    Failure,
-    FailureKind,
     Finding,
     Fix,
     Link,
@@ -16,7 +14,6 @@ from doctor import (
     Quote,
     Severity,
     Skip,
-    Unavailable,
     check,
     derived,
     kube,
@@ -24,12 +21,12 @@ from doctor import (
 from doctor.text import listing
 from doctor_karmada.clusters import Cluster
 from doctor_karmada.members.endpoints import path_fault
-from doctor_karmada.members.routes import fleet, login_links, members
+from doctor_karmada.members.routes import known_members, login_links, members
 from doctor_karmada.members.secrets import login_of
 from doctor_karmada.members.tokens import try_token
 from doctor_karmada.search.comparison import compared_kinds, returned
 from doctor_karmada.search.registries import registries, registries_of
-from doctor_karmada.search.replicas import replicas
+from doctor_karmada.search.replicas import replicas, require_logs
 
 STALLED = Problem(
     "search.stalled-by-member",
@@ -67,7 +64,7 @@ async def _stalls(see: Evidence) -> dict[str, list[Quote]]:
     absent = []
     for member in await members(see):
         kinds = await compared_kinds(see, member)
-        if kinds and not any([member.name in await returned(see, resource) for resource in kinds]):
+        if kinds and not any([await returned(see, member, resource) for resource in kinds]):
             absent.append(member)
     is_stuck = await asyncio.gather(*(_cannot_be_listed(see, member) for member in absent)) if len(absent) > 1 else []
     return {
@@ -97,7 +94,7 @@ async def search_replicas_keep_up(see: Evidence) -> AsyncIterator[Finding]:
     """No replica of karmada-search is stuck waiting for one member."""
     if not await registries(see):
         raise Skip("there is no ResourceRegistry")
-    every, known = await replicas(see), await fleet(see)
+    every, known = await replicas(see), await known_members(see)
     for name, evidence in (await _stalls(see)).items():
         stuck = [replica for replica in every if replica.waits_for == name]
         member = known.get(name)
@@ -119,8 +116,7 @@ async def search_replicas_keep_up(see: Evidence) -> AsyncIterator[Finding]:
             fix=Fix(advice, [kube.kubectl_on(see, replica.pod, "delete") for replica in stuck]),
             explained_by=causes,
         )
-    if unread := [replica.pod.name for replica in every if not replica.is_read]:
-        raise Unavailable(Failure(FailureKind.NOT_COLLECTED, f"the log of {listing(unread)} cannot be read", HOST))
+    await require_logs(see)
     if not every:
         raise Skip(
             "only its log shows the state of each replica" + ("" if HOST in see.targets else ": give --host-kubeconfig")

@@ -23,7 +23,7 @@ from doctor import (
 from doctor.kube.types import ConfigMap
 from doctor.text import listing
 from doctor_kubernetes.certificates.reissue import reissue
-from doctor_kubernetes.certificates.servers import Server, stored_servers
+from doctor_kubernetes.certificates.servers import Server, note_unseen_clients, stored_servers
 from doctor_kubernetes.certificates.store import stored_issuer
 from doctor_kubernetes.connections import Connection, blocked_by, symptoms_of
 from doctor_kubernetes.service_faults import leads_astray
@@ -46,6 +46,7 @@ NAME_MISSING = Problem(
 @check(for_each=stored_servers)
 async def certificates_hold_their_names(server: Server, see: Evidence) -> AsyncIterator[Finding]:
     """Each stored serving certificate holds every name that a client verifies."""
+    await note_unseen_clients(see)
     async for finding in judge_names(see, server):
         yield finding
 
@@ -67,6 +68,16 @@ async def _outside_names(see: Evidence, server: Server) -> list[tuple[str, Quote
     if info and config and not names and (advertised := Address.parse(config.server)):
         names.append((advertised.host, info.quote("server", config.server)))
     return names
+
+
+async def needed_names(see: Evidence, server: Server) -> list[str]:
+    return [*(c.name for c in server.clients), *(name for name, _ in await _outside_names(see, server))]
+
+
+async def names_fault(see: Evidence, servers: list[Server]) -> Finding | None:
+    """The first finding of a missing name, for a table to point to."""
+    found = [finding for server in servers async for finding in judge_names(see, server)]
+    return next(iter(found), None)
 
 
 async def _is_misdirected(see: Evidence, connection: Connection, server: Server) -> bool:

@@ -1,18 +1,32 @@
-"""Fixes that replace one certificate or one CA in place. Keys stay as they are, so tokens and data do too."""
+"""Fixes that replace one certificate in place. Keys stay as they are, so tokens and data do too."""
 
+import posixpath
 import re
 from collections.abc import Iterable, Sequence
 
-from doctor import Certificate, Evidence, Fix, Target, is_ip, kube
+from doctor import Certificate, Evidence, Fix, is_ip, kube
 from doctor.kube import Component, StoredFile
 from doctor.kube.secret_commands import encode, fetch, fetch_from_kubeconfig, into, store
 from doctor.kube.types import Secret
 from doctor.shell import Shell, all_of, command, concat, output_of, pipeline
-from doctor.text import listing
-from doctor_kubernetes.certificates.store import SERVING, Use, find_file, neighbouring_files, neighbouring_uses
-from doctor_kubernetes.connections import CaBundle
+from doctor.text import count, listing
+from doctor_kubernetes.certificates.replacing import (
+    authority_file,
+    back_up,
+    back_up_kubeconfig,
+    copies_of,
+    edit_kubeconfig,
+    replace_entry,
+    take_effect,
+    uses_of,
+)
+from doctor_kubernetes.certificates.store import SERVING, neighbouring_files
+from doctor_kubernetes.certificates.upkeep import certificate_caveat, names_caveat
 
 CERT_MANAGER = "cert-manager.io/certificate-name"
+NEW_FRONT_PROXY_CA = (
+    "No usable key of the front-proxy CA was kept, so a new CA signs that certificate and is trusted beside the old."
+)
 _PLAIN_NAME = re.compile(r"[\w*.:-]+", re.ASCII)
 
 
@@ -34,50 +48,36 @@ def _extensions(certificate: Certificate, names: Iterable[str]) -> list[str]:
     ]
 
 
-async def _authority_file(see: Evidence, near: Component, authority: Certificate) -> StoredFile | None:
-    return await find_file(see, near, lambda file: file.content.certificates[:1] == (authority,))
+async def front_proxy_ca(see: Evidence, near: Component, file: StoredFile) -> StoredFile | None:
+    """The CA of a front-proxy certificate, whose key the chart throws away. Only the API server itself reads it."""
+    uses = await uses_of(see, near, [file])
+    if {use.flag for use in uses} != {"--proxy-client-cert-file"}:
+        return None
+    server = uses[0].component
+    ca = await kube.stored_file(see, server, server.flags.get("requestheader-client-ca-file"))
+    flags = {use.flag for use in await uses_of(see, near, [ca])} if ca else None
+    return ca if ca and isinstance(ca.holder, Secret) and flags == {"--requestheader-client-ca-file"} else None
 
 
-def _backup(see: Evidence, file: StoredFile, folder: str) -> tuple[Shell, str]:
-    """A second run must not overwrite the backup with what the first run stored."""
-    path = f"{folder}/{file.holder.name}.{file.key}.old"
-    return Shell(f"{{ {command('test', '-s', path)} || {into(fetch(see, file), path)}; }}"), path
+def _sign_with_new_ca(see: Evidence, trusted: StoredFile, both: str, root: str, sign: Shell) -> list[Shell]:
+    key = f"{(folder := posixpath.dirname(both))}/ca.key"
+    make = ("-newkey", "rsa:3072", "-nodes", "-days", "3650", "-subj", "/CN=front-proxy-ca", "-keyout", key)
+    backup, old = back_up(see, trusted, folder)
+    return [
+        all_of(
+            command("openssl", "req", "-x509", *make, "-out", root), command(sign, Shell("<"), key), command("rm", key)
+        ),
+        all_of(backup, into(command("cat", root, old), both), store(see, trusted.holder, trusted.key, encode(both))),
+    ]
 
 
-def _edit_kubeconfig(see: Evidence, file: StoredFile, folder: str, *change: str) -> Shell:
-    backup, old = _backup(see, file, folder)
-    new = old.removesuffix(".old")
-    edit = command("kubectl", "--kubeconfig", new, "config", *change, "--embed-certs")
-    return all_of(backup, command("cp", old, new), edit, store(see, file.holder, file.key, encode(new)))
+def new_certificate_path(old: Certificate) -> str:
+    return f"doctor-fix-{old.fingerprint[:8]}/new.crt"
 
 
-def _replace(see: Evidence, file: StoredFile, folder: str, path: str) -> Shell:
-    return all_of(_backup(see, file, folder)[0], store(see, file.holder, file.key, encode(path)))
-
-
-def _reloads(use: Use) -> bool:
-    """API servers, controller-runtime and etcd watch their serving certificate; etcd's clients reread theirs."""
-    mount = kube.mount_at(use.component.container, use.path)
-    is_watched = use.flag in (SERVING, "--etcd-certfile") and bool(use.component.program)
-    return is_watched and bool(mount and not mount[0].sub_path)
-
-
-async def _take_effect(see: Evidence, near: Component, files: Sequence[StoredFile]) -> tuple[list[Shell], str]:
-    """The commands that make the readers of these files use the new ones, and sentences about them."""
-    places = {file.place for file in files}
-    uses = [use for use in await neighbouring_uses(see, near) if use.file.place in places]
-    stale = dict.fromkeys(use.component for use in uses if not _reloads(use))
-    reloading = dict.fromkeys(use.component for use in uses if use.component not in stale)
-    restarts = {component: kube.restart(see, component) for component in stale}
-    text = ""
-    if reloading:
-        text += f" No restart is needed for {listing(c.name for c in reloading)}; the annotation hurries the kubelet."
-    if restarted := [component.name for component, lines in restarts.items() if lines]:
-        text += f" It restarts {listing(restarted)}."
-    if left := [component.name for component, lines in restarts.items() if not lines]:
-        text += f" Restart {listing(left)} yourself, once you know that its data outlives its pod."
-    nudges = [line for component in reloading for line in kube.refresh_mounts(see, component)]
-    return [*nudges, *(line for lines in restarts.values() for line in lines)], text
+def new_bundle_path(old: Certificate) -> str:
+    """Where the CA that is made for a front-proxy certificate is kept, together with the one before it."""
+    return f"doctor-fix-{old.fingerprint[:8]}/trusted.crt"
 
 
 async def reissue(
@@ -90,41 +90,51 @@ async def reissue(
         return Fix(f"{task}. cert-manager issues it: correct its Certificate {name}, or see why that is not renewed.")
     files = await neighbouring_files(see, near)
     key = next((f for f in files if f.content.private_key == old.public_key), file if file.content.kubeconfig else None)
-    ca = authority and authority.not_after > see.now and await _authority_file(see, near, authority)
+    ca = authority and authority.not_after > see.now and await authority_file(see, near, authority)
     ca_key = authority and next((f for f in files if f.content.private_key == authority.public_key), None)
-    if not (key and ca and ca_key and isinstance(file.holder, Secret)):
+    stand_in = None if ca and ca_key else await front_proxy_ca(see, near, file)
+    if key and ca_key and authority and authority.not_after <= see.now and not stand_in:
+        return Fix(f"{task}. Its CA has expired too: renew that first, then check again for the commands.")
+    if not (key and (stand_in or (ca and ca_key)) and isinstance(file.holder, Secret)):
         signer = authority.label if authority else old.issuer
         return Fix(
             f"{task}, signed by {signer}. No mounted Secret holds a usable key for that, so there is no command."
         )
 
-    folder = f"doctor-fix-{old.fingerprint[:8]}"
-    root, request, extensions, new = (f"{folder}/{name}" for name in ("ca.crt", "request.csr", "extensions", "new.crt"))
+    folder = posixpath.dirname(new := new_certificate_path(old))
+    root, request, extensions = (f"{folder}/{name}" for name in ("ca.crt", "request.csr", "extensions"))
     own_key = (
         fetch_from_kubeconfig(see, key, ".users[0].user.client-key-data") if key.content.kubeconfig else fetch(see, key)
     )
     serial = concat("0x", output_of(command("openssl", "rand", "-hex", "16")))
     signing = ("-CA", root, "-CAkey", "/dev/stdin", "-set_serial", serial, "-days", "365", "-extfile", extensions)
+    sign = command("openssl", "x509", "-req", "-in", request, *signing, "-out", new)
     commands = [
-        all_of(command("mkdir", "-p", "-m", "700", folder), into(fetch(see, ca), root)),
+        command("mkdir", "-p", "-m", "700", folder),
         into(command("printf", r"%s\n", *_extensions(old, [*old.names, *add_names])), extensions),
         pipeline(
             own_key,
             command("openssl", "req", "-new", "-key", "/dev/stdin", "-subj", _subject_argument(old), "-out", request),
         ),
-        pipeline(fetch(see, ca_key), command("openssl", "x509", "-req", "-in", request, *signing, "-out", new)),
     ]
+    if stand_in:
+        commands += _sign_with_new_ca(see, stand_in, new_bundle_path(old), root, sign)
+    elif ca and ca_key:
+        commands += [into(fetch(see, ca), root), pipeline(fetch(see, ca_key), sign)]
     verified = command("openssl", "verify", "-partial_chain", "-CAfile", root, new)
-    copies = [f for f in files if f.chain[:1] == (old,) and isinstance(f.holder, Secret)]
+    # The chart's one certificate is every client's too. They need no new name, so they need not be restarted for one.
+    copies = [copy for copy in await copies_of(see, near, old) if not (add_names and copy.content.kubeconfig)]
+    uses = [use for use in await uses_of(see, near, copies) if use.flag == SERVING or not add_names]
     for copy in copies:
         if config := copy.content.kubeconfig:
-            change = _edit_kubeconfig(
+            change = edit_kubeconfig(
                 see, copy, folder, "set-credentials", config.user_name, f"--client-certificate={new}"
             )
         else:
-            change = _replace(see, copy, folder, new)
+            change = replace_entry(see, copy, folder, new)
         commands.append(all_of(verified, change))
     own = [t for t in see.targets.values() if t.identity.certificates[:1] == (old,) and len(t.files) == 1]
+    own = [] if add_names else own
     for target in own:
         change = see.kubectl(
             target.cluster,
@@ -134,60 +144,16 @@ async def reissue(
             f"--client-certificate={new}",
             "--embed-certs",
         )
-        commands.append(all_of(verified, _backup_kubeconfig(target, folder), change))
-    restarts, restart_text = await _take_effect(see, near, copies)
-    text = f"{task}, for a year. The key and the CA stay the same, so no data and no token is lost."
-    text += f" Its {len(copies) - 1} other copies are replaced too." if len(copies) > 1 else ""
-    text += " So is the one in your kubeconfig." if own else ""
-    text += f"{restart_text} What is replaced is kept in ./{folder}.{kube.installer_caveat(file.holder)}"
+        commands.append(all_of(verified, back_up_kubeconfig(target, folder), change))
+    restarts, restart_text = take_effect(see, uses)
+    text = f"{task}, for a year. " + (
+        NEW_FRONT_PROXY_CA if stand_in else "The key and the CA stay the same, so no data and no token is lost."
+    )
+    text += f" It is also replaced in {count(len(copies) - 1, 'other place')}." if len(copies) > 1 else ""
+    text += " Your kubeconfig gets the new one too." if own else ""
+    text += f"{restart_text} What is replaced is kept in ./{folder}."
+    replaced = [(copy, new) for copy in (file, *copies)] + ([(stand_in, new_bundle_path(old))] if stand_in else [])
+    text += await certificate_caveat(see, replaced, is_authority=False)
+    servers = [use.component for use in uses if use.file.place == file.place and use.flag == SERVING]
+    text += names_caveat(min(servers, key=lambda c: c.program != "kube-apiserver", default=near), add_names)
     return Fix(text, [*commands, *restarts])
-
-
-def _backup_kubeconfig(target: Target, folder: str) -> Shell:
-    return command("cp", target.files[0], f"{folder}/{target.cluster}.kubeconfig.old")
-
-
-async def replace_authority(
-    see: Evidence, near: Component, trust: StoredFile | CaBundle | Target, authority: Certificate | None
-) -> Fix:
-    """Makes a client trust `authority`."""
-    source = authority and await _authority_file(see, near, authority)
-    if not (authority and source):
-        return Fix("Put the CA that signed the server's certificate there. No mounted Secret holds it.")
-    folder = f"doctor-fix-{authority.fingerprint[:8]}"
-    root = f"{folder}/ca.crt"
-    text = f"Replace it with {source}, which signed the certificate. What is replaced is kept in ./{folder}."
-    prepare = all_of(command("mkdir", "-p", "-m", "700", folder), into(fetch(see, source), root))
-    fetched = command("test", "-s", root)
-    if isinstance(trust, CaBundle):
-        backup = into(kube.kubectl_on(see, trust.owner, "get", "-o", "yaml"), f"{folder}/{trust.owner.name}.old.yaml")
-        # One sed expression fills in every place, so the line stays short however many webhooks there are.
-        patch = kube.compact([{"op": "add", "path": pointer, "value": "CA_BUNDLE"} for pointer in trust.pointers])
-        fill = command("sed", concat("s|CA_BUNDLE|", output_of(encode(root)), "|g"))
-        apply = kube.kubectl_on(see, trust.owner, "patch", "--type=json", "--patch-file=/dev/stdin")
-        change = pipeline(command("printf", "%s", patch), fill, apply)
-        return Fix(text + kube.installer_caveat(trust.owner), [prepare, all_of(fetched, backup, change)])
-    if isinstance(trust, Target):
-        change = see.kubectl(
-            trust.cluster,
-            "config",
-            "set-cluster",
-            trust.cluster_name,
-            f"--certificate-authority={root}",
-            "--embed-certs",
-        )
-        backups = [_backup_kubeconfig(trust, folder)] if len(trust.files) == 1 else []
-        return Fix(
-            f"{text} If the install is newer than the kubeconfig, its login is stale too.",
-            [prepare, all_of(fetched, *backups, change)],
-        )
-    if not isinstance(trust.holder, Secret):
-        return Fix(f"Replace it with {source}, which signed the certificate.")
-    if config := trust.content.kubeconfig:
-        change = _edit_kubeconfig(
-            see, trust, folder, "set-cluster", config.cluster_name, f"--certificate-authority={root}"
-        )
-    else:
-        change = _replace(see, trust, folder, root)
-    restarts, restart_text = await _take_effect(see, near, [trust])
-    return Fix(text + restart_text + kube.installer_caveat(trust.holder), [prepare, all_of(fetched, change), *restarts])

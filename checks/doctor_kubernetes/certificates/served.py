@@ -77,7 +77,9 @@ async def endpoint_certificate(target: Target, see: Evidence) -> AsyncIterator[F
         return
     is_explained = any(finding.severity is Severity.FAIL for finding in findings)
     if verdict.kind is not FailureKind.UNVERIFIED:
-        if not (is_explained or target.authorities):
+        # The dates of a stored certificate are left to that handshake here.
+        is_current = server.leaf.not_before <= see.now <= server.leaf.not_after
+        if not (is_explained or (target.authorities and is_current)):
             raise Unavailable(verdict)
     elif not is_explained or (not target.authorities and re.search("issuer|self.signed", verdict.detail)):
         yield await _refusal(see, target, server, served, verdict)

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from doctor import HERE, Certificate, Evidence, Outage, Quote, Subject, Target, derived, kube
+from doctor import HERE, HOST, Certificate, Evidence, Outage, Quote, Subject, Target, derived, kube
 from doctor.kube import Component, StoredFile
+from doctor.kube.types import Secret
 from doctor.text import listing
 from doctor_kubernetes.certificates.store import serving_paths
 from doctor_kubernetes.connections import Connection, Purpose, all_connections, control_plane
@@ -74,6 +75,13 @@ async def _is_served_to(see: Evidence, target: Target, component: Component, lea
     return not served or served.chain[0] == leaf
 
 
+async def _with_stored_trust(see: Evidence, target: Target, own: Connection) -> Connection:
+    """The CA of --via-host is a Secret's, and is mended there."""
+    if (via := target.via) and (secret := await see.optional(see.get(HOST, Secret, via.secret, via.namespace))):
+        own.trust = StoredFile(secret, via.key)
+    return own
+
+
 @derived
 async def stored_servers(see: Evidence) -> list[Server]:
     connections, servers = await all_connections(see), dict[object, Server]()
@@ -84,10 +92,15 @@ async def stored_servers(see: Evidence) -> list[Server]:
             continue
         for target in kube.distinct_targets(see):
             if (own := target_connection(target)) and await _is_served_to(see, target, component, file.chain[0]):
-                clients.append(own)
+                clients.append(await _with_stored_trust(see, target, own))
         server = servers.setdefault(file.place, Server(file.subject, file.chain, file))
         server.components.append(component)
         server.clients += clients
     if not servers:
         await skip_without_host(see)
     return list(servers.values())
+
+
+async def note_unseen_clients(see: Evidence) -> None:
+    """Whatever could not be read may hide a client of any server, which then cannot pass."""
+    await stored_servers(see)

@@ -88,3 +88,11 @@ async def stored_issuer(see: Evidence, near: Component, chain: Sequence[Certific
     """The CA, among those stored beside it, that signed the chain."""
     stored = [ca for file in await neighbouring_files(see, near) for ca in file.authorities if ca.is_ca]
     return await kube.anchor(see, chain, stored)
+
+
+async def is_stray(see: Evidence, ca: StoredFile, near: Component) -> bool:
+    """A CA that signed no certificate of this install is the one at fault."""
+    files = await neighbouring_files(see, near)
+    leaves = [file.chain for file in files if file.chain and not file.chain[0].is_ca]
+    has_key = any(f.content.private_key == a.public_key for f in files for a in ca.authorities)
+    return not has_key and not any([await kube.anchor(see, chain, ca.authorities) for chain in leaves])

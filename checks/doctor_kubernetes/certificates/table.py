@@ -9,7 +9,12 @@ _COLUMNS = ["Certificate", "Expires", "Subject", "Issuer", "Names", "Needed", "U
 
 
 def certificate_row(
-    place: str, certificate: Certificate, fault: Finding | None, used_by: Iterable[str], needed: Iterable[str] = ()
+    place: str,
+    certificate: Certificate,
+    fault: Finding | None,
+    used_by: Iterable[str],
+    needed: Iterable[str] = (),
+    names_fault: Finding | None = None,
 ) -> View:
     """`fault` is the finding about its dates, and `needed` the names that its clients verify."""
     expires = certificate.not_after.date().isoformat()
@@ -22,5 +27,8 @@ def certificate_row(
     }
     if names := list(dict.fromkeys(needed)):
         marked = ", ".join(name if certificate.covers(name) else f"{name} (missing)" for name in names)
-        cells["Needed"] = Cell(marked, Status.PASS if all(map(certificate.covers, names)) else Status.FAIL)
+        if names_fault:
+            cells["Needed"] = Cell(marked, Status(names_fault.severity.value), names_fault.id)
+        else:
+            cells["Needed"] = Cell(marked, Status.PASS if all(map(certificate.covers, names)) else Status.FAIL)
     return View("certificates", "Certificates", _COLUMNS, [Row(place, cells)])

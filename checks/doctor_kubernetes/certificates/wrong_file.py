@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from doctor import Certificate, Evidence, Finding, Link, Outage, Problem, kube, shell
+from doctor import Certificate, Evidence, Finding, Link, Outage, Problem, kube
 from doctor.kube import Component, StoredFile
 from doctor.text import listing
 from doctor_kubernetes.certificates.store import SERVING, neighbouring_uses
@@ -20,15 +20,13 @@ class WrongFile:
         self, see: Evidence, problem: Problem, reason: str, explains: Sequence[Link], blocks: Sequence[Outage] = ()
     ) -> Finding:
         component, flag = self.component, next(iter(self.right_paths))
-        changes = [kube.set_flag(see, component, name, path) for name, path in self.right_paths.items()]
         settings = listing(f"--{name} to {path}" for name, path in self.right_paths.items())
         text = f"Set {settings}. Leave the Secret as it is: the file that is named now has another use."
-        change = shell.all_of(*filter(None, changes)) if all(changes) else None
         return problem.found(
             component,
             f"--{flag} of {component} names {posixpath.basename(component.flags[flag])}, which {reason}",
             evidence=[component.quote_flag(name) for name in self.right_paths],
-            fix=kube.template_fix(see, component, text, change),
+            fix=kube.flags_fix(see, component, text, self.right_paths),
             discriminator=flag,
             explains=list(explains),
             blocks=list(blocks),

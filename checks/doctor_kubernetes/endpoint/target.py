@@ -12,11 +12,14 @@ from doctor import (
     Unavailable,
     kube,
 )
+from doctor_kubernetes.pods import is_rolling_out
 
 
 async def address_of(see: Evidence, target: Target) -> Address:
     if target.saved_groups:
         raise Unavailable(Failure(FailureKind.NOT_COLLECTED, "not collected: the server's address", target.cluster))
+    if target.via and target.via.failure:
+        raise Unavailable(target.via.failure)
     if not target.address:
         raise Unavailable(Failure(FailureKind.KUBECONFIG, "the kubeconfig names no usable server", target.cluster))
     return target.address
@@ -34,3 +37,12 @@ async def server_faults(see: Evidence, target: Target) -> list[Link]:
     """What the host may show to be wrong with the pods behind the target."""
     server = await see.optional(kube.api_server_of(see, target.cluster))
     return (server and await see.optional(kube.outage_links(see, server))) or []
+
+
+async def starting_server(see: Evidence, target: Target) -> kube.Component | None:
+    server = await kube.api_server_of(see, target.cluster)
+    return server if server and await is_rolling_out(see, server) else None
+
+
+def bypass_proxy(target: Target, address: Address) -> str:
+    return "remove proxy-url" if target.proxy_source == "proxy-url" else f"add {address.host} to NO_PROXY"

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from doctor import (
     HERE,
     HOST,
+    MAIN,
     Address,
     Connect,
     Evidence,
@@ -26,9 +27,17 @@ from doctor import (
     check,
     is_ip,
     kube,
+    shell,
 )
 from doctor.text import listing
-from doctor_kubernetes.endpoint.target import address_of, first_request, is_service_name, server_faults
+from doctor_kubernetes.endpoint.target import (
+    address_of,
+    bypass_proxy,
+    first_request,
+    is_service_name,
+    server_faults,
+    starting_server,
+)
 from doctor_kubernetes.scope import targets
 
 NAME_NOT_RESOLVED = Problem(
@@ -49,6 +58,7 @@ REFUSED = Problem(
     signatures=[
         r"The connection to the server (?!localhost:8080)(?P<address>\S+) was refused",
         r"dial tcp (?P<address>\S+)(?<!:2379): (?:connect|getsockopt): connection refused",
+        r"dial tcp (?P<address>\S+): connectex: No connection could be made",
     ],
     confirm="endpoint {address}",
 )
@@ -59,6 +69,7 @@ FILTERED = Problem(
     signatures=[
         r"dial tcp (?P<address>\S+)(?<!:2379): (?:i/o timeout|connect: (?:connection|operation) timed out)",
         r"request canceled while waiting for connection",
+        r"dial tcp (?P<address>\S+): connectex: A connection attempt failed",
     ],
     symptoms=[r"Client\.Timeout exceeded while awaiting headers", r"Waiting to perform the TLS Bootstrap"],
     confirm="endpoint {address}",
@@ -75,12 +86,19 @@ PROXY_FAILED = Problem(
     "endpoint.proxy-failed",
     severity=Severity.FAIL,
     why="Requests go through a forward proxy, which is down or does not open a tunnel to the server.",
-    signatures=[r"proxyconnect tcp: (?:dial tcp (?P<proxy>\S+:\d+): )?[\w/: ]*"],
+    signatures=[
+        r"proxyconnect tcp: (?:dial tcp (?P<proxy>\S+:\d+): )?[\w/: ]*",
+        r"Unable to connect to the server: (?:Forbidden|Proxy Authentication Required|Service Unavailable|Bad Gateway)",
+    ],
 )
 TLS_FAILED = Problem(
     "endpoint.tls-failed",
     severity=Severity.FAIL,
     why="The port accepts connections, but no TLS session comes of them.",
+    symptoms=[
+        r"Unable to connect to the server: (?:unexpected )?EOF",
+        r"Unable to connect to the server: read tcp \S+->(?P<address>\S+): read: connection reset",
+    ],
     signatures=[
         r"server gave HTTP response to HTTPS client",
         r"TLS handshake timeout",
@@ -89,13 +107,17 @@ TLS_FAILED = Problem(
     confirm="endpoint {address}",
 )
 
-# HTTP statuses, and the SOCKS replies for unreachable and refused.
-_PROXY_CANNOT_REACH = (502, 503, 504, 3, 4, 5)
+_HOST_KUBECONFIG = shell.variable("HOST_KUBECONFIG")
+_FORWARDED = "it is reached through a port-forward, which tests no address of its own"
+# HTTP statuses (tinyproxy's is 500), and the SOCKS replies for unreachable and refused.
+_PROXY_CANNOT_REACH = (500, 502, 503, 504, 3, 4, 5)
 
 
 @check(for_each=targets)
 async def endpoint_dns(target: Target, see: Evidence) -> AsyncIterator[Finding]:
     """The server's name resolves."""
+    if target.via:
+        raise Skip(_FORWARDED)
     host = (await address_of(see, target)).host
     if is_ip(host) or target.proxy:
         raise Skip("the proxy resolves the name" if target.proxy else "the address is an IP address")
@@ -106,24 +128,44 @@ async def endpoint_dns(target: Target, see: Evidence) -> AsyncIterator[Finding]:
         raise Unavailable(failure)
     summary = f"{host} does not resolve"
     advice = "Check the name's spelling, and that this machine uses the DNS server (or VPN) that knows it."
-    if re.search("does not answer|no DNS server| answers [A-Z]", failure.detail):
+    fix, is_dns_down = None, re.search("does not answer|no DNS server| answers [A-Z]", failure.detail)
+    if is_service_name(host) and not (target.is_from_a_pod and is_dns_down):
+        summary = f"{host} is a Service name, which resolves only inside its cluster"
+        summary += "; this machine's DNS server gives no usable answer for it" if is_dns_down else ""
+        fix = await _from_outside(see, target, host)
+    elif is_dns_down:
         summary += ": this machine's DNS server gives no usable answer"
         advice = "Repair that DNS server or the way to it (VPN, port 53), or name another in /etc/resolv.conf."
-    elif is_service_name(host):
-        summary = f"{host} is a Service name, which resolves only inside its cluster"
-        advice = "Use the Service's NodePort or load balancer address, or run the doctor inside that cluster."
     yield NAME_NOT_RESOLVED.found(
         target,
         summary,
         evidence=[Quote("DNS lookup", HERE, failure.detail)],
-        fix=Fix(advice),
+        fix=fix or Fix(advice),
         blocks=[Outage(target.cluster)],
     )
+
+
+async def _from_outside(see: Evidence, target: Target, name: str) -> Fix:
+    """For a kubeconfig that was copied out of a Secret, where it was meant for pods."""
+    text = "Use the Service's NodePort or load balancer address, or run the doctor inside that cluster."
+    if target.is_from_a_pod:
+        return Fix(f"If this pod is in that cluster, correct the Service's name and namespace. Otherwise: {text}")
+    if not target.is_api or target.cluster != MAIN:
+        return Fix(text)
+    known = (await see.optional(kube.instances(see, HOST)) or []) if HOST in see.targets else []
+    instance = next((i for i in known if name.startswith(f"{i.server.name}.{i.server.namespace}.")), None)
+    if not (instance or "apiserver" in name):
+        return Fix(text)
+    host = see.targets[HOST].flags("host-") if HOST in see.targets else ["--host-kubeconfig", _HOST_KUBECONFIG]
+    line = shell.command("doctor", "check", *host, "--via-host", "--instance", str(instance or name.split(".")[1]))
+    return Fix(f"For Karmada, --via-host goes through its host. Otherwise: {text}", [line])
 
 
 @check(for_each=targets)
 async def endpoint_tcp(target: Target, see: Evidence) -> AsyncIterator[Finding]:
     """The server's port accepts connections."""
+    if target.via:
+        raise Skip(_FORWARDED)
     address = await address_of(see, target)
     failure = await see.attempt(Connect(address, target.cluster))
     if not isinstance(failure, Failure):
@@ -137,15 +179,21 @@ async def endpoint_tcp(target: Target, see: Evidence) -> AsyncIterator[Finding]:
             return
         may_be_the_server = failure.status in _PROXY_CANNOT_REACH
         evidence.append(Quote(target.proxy_source, HERE, target.proxy))
-        bypass = "remove proxy-url" if target.proxy_source == "proxy-url" else f"add {address.host} to NO_PROXY"
+        bypass = bypass_proxy(target, address)
         problem, summary = PROXY_FAILED, f"The proxy in {target.proxy_source} does not connect to {address}"
         advice = "See that the server runs and that the proxy can reach it" if may_be_the_server else "Repair the proxy"
-        advice = "Put the right user and password into the proxy's URL" if failure.status == 407 else advice
+        if failure.status in (401, 407) or "authentication" in failure.detail.lower():
+            advice = "Put the right user and password into the proxy's URL"
+        elif failure.status == 403:
+            advice = f"Have the proxy allow tunnels to {address} (many allow only port 443)"
         fix = Fix(f"{advice} or, if the server can be reached without the proxy, {bypass}.")
     elif failure.kind is FailureKind.REFUSED:
         problem, summary = REFUSED, f"{address} refuses connections"
         hint = " If it runs as pods, give --host-kubeconfig." if target.is_api and HOST not in see.targets else ""
         fix = Fix(f"Check the port, and that the server runs and listens on {address.host}.{hint}")
+        if server := await see.optional(starting_server(see, target)):
+            evidence.append(server.owner.quote("pods", "starting, and not yet ready"))
+            fix = Fix(f"{server} is only just starting. Look again in a minute: if it fails, its log then tells why.")
     elif failure.kind is FailureKind.CONNECT_TIMEOUT:
         problem, summary = FILTERED, f"{address} does not answer: a firewall drops the packets, or the machine is off"
         fix = Fix(f"Open TCP port {address.port} to this machine in every firewall and security group on the way.")

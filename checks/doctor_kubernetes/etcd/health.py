@@ -28,7 +28,7 @@ from doctor import (
 from doctor.kube import Component
 from doctor.kube.types import Pod, Secret
 from doctor.text import count, listing
-from doctor_kubernetes.connections import Connection
+from doctor_kubernetes.connections import Connection, Purpose
 from doctor_kubernetes.etcd.path import etcd_connections
 from doctor_kubernetes.pod_causes import NOT_READY
 
@@ -37,13 +37,18 @@ NO_LEADER = Problem(
     severity=Severity.FAIL,
     why="etcd needs more than half of its members to elect a leader. Without one it serves no write "
     "and no consistent read.",
-    signatures=[r"etcdserver: (?:no leader|request timed out)"],
+    signatures=[r"etcdserver: (?:no leader|request timed out)", r"serving /health false; no leader"],
     confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 MEMBERS_MISSING = Problem(
     "etcd.members-missing",
     severity=Severity.WARN,
     why="A member that is registered but does not run still counts towards the majority that etcd needs.",
+    signatures=[
+        r"(?:prober detected unhealthy status|health check for peer \w+ could not connect).{0,400}",
+        r"dial tcp (?P<address>\S+:2380): .{0,40}",
+    ],
+    confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 ALARM = Problem(
     "etcd.alarm",
@@ -54,6 +59,7 @@ ALARM = Problem(
         r"etcdserver: mvcc: database space exceeded",
         r"etcdserver: corrupt cluster",
         r"memberID:\d+ alarm:(?P<alarm>NOSPACE|CORRUPT)$",
+        r"(?:alarm raised|serving /health false due to an alarm).{0,100}(?P<alarm>NOSPACE|CORRUPT)",
     ],
     confirm="check --host-kubeconfig {host_kubeconfig}",
 )
@@ -65,6 +71,7 @@ NEAR_QUOTA = Problem(
 
 DEFAULT_QUOTA = 2 << 30
 WARNING_SHARE = 0.8
+_ON_LOOPBACK = re.compile(r"(https?)://(?:127\.0\.0\.1|localhost|0\.0\.0\.0|\[::1?\]):(\d+)")
 
 
 @dataclass(eq=False)
@@ -111,16 +118,7 @@ async def _questions(see: Evidence, etcd: _Etcd) -> dict[str, EtcdStatus]:
         urls = dict.fromkeys(f"{'http' if is_plain else 'https'}://{c.address}" for c in etcd.clients)
         return {url: EtcdStatus(cluster, url, login=login) for url in urls}
     # A port-forward arrives on the pod's loopback, where etcd may speak another scheme than on its pod address.
-    local = next(
-        filter(
-            None,
-            (
-                re.fullmatch(r"(https?)://(?:127\.0\.0\.1|localhost|0\.0\.0\.0|\[::1?\]):(\d+)", url)
-                for url in component.client_urls
-            ),
-        ),
-        None,
-    )
+    local = next(filter(None, map(_ON_LOOPBACK.fullmatch, component.client_urls)), None)
     if not local or (local[1] == "https" and not login):
         raise Skip("a port-forward cannot reach it, so only the API server's /readyz speaks for it")
     url = f"{local[1]}://{first.name}:{local[2]}"
@@ -149,7 +147,9 @@ async def etcd_is_healthy(etcd: _Etcd, see: Evidence) -> AsyncIterator[Finding]:
             if etcd.component or failure.kind is FailureKind.NOT_COLLECTED
             else " (from here; only its clients need to reach it)"
         )
-        see.note_gap(Failure(failure.kind, f"etcd's status: {failure.detail}{hint}", failure.cluster))
+        # It is asked with its clients' certificate and CA, so what breaks their handshake breaks this one.
+        group = Purpose.ETCD if failure.kind in (FailureKind.UNVERIFIED, FailureKind.TLS) else None
+        see.note_gap(Failure(failure.kind, f"etcd's status: {failure.detail}{hint}", failure.cluster, group))
     for finding in await _judge(see, etcd, states) if states else ():
         yield finding
 
@@ -221,30 +221,48 @@ def _mebibytes(size: int) -> str:
     return f"{size / (1 << 20):.1f} MiB"
 
 
+async def _etcdctl_flags(see: Evidence, etcd: Component) -> list[str]:
+    """How etcdctl reaches it from inside its pod: in plain on loopback, or with the certificate that etcd serves."""
+    if plain := next((url for url in etcd.client_urls if re.match(r"http://(127|localhost|0\.)", url)), None):
+        return [f"--endpoints={plain}"]
+    paths = {"cacert": "trusted-ca-file", "cert": "cert-file", "key": "key-file"}
+    file = await see.optional(kube.stored_file(see, etcd, etcd.flags.get("cert-file")))
+    local = next(filter(None, map(_ON_LOOPBACK.fullmatch, etcd.client_urls)), None)
+    if not (
+        local and file and file.chain and file.chain[0].allows("clientAuth") and {*paths.values()} <= {*etcd.flags}
+    ):
+        return []
+    hosts = [host for host in ("127.0.0.1", "localhost") if file.chain[0].covers(host)]
+    login = [f"--{own}={etcd.flags[its]}" for own, its in paths.items()]
+    return [f"--endpoints=https://{hosts[0]}:{local[2]}", *login] if hosts else []
+
+
 async def _make_room(see: Evidence, etcd: _Etcd, state: EtcdState, quota: int, disarm: bool) -> Fix:
     component = etcd.component
     by_hand = "Run `etcdctl defrag` on each member, or raise --quota-backend-bytes."
     by_hand += " Then run `etcdctl alarm disarm`." if disarm else ""
-    plain = (
-        next((url for url in component.client_urls if re.match(r"http://(127|localhost|0\.)", url)), None)
-        if component
-        else None
-    )
-    if not component or not plain:
+    if not component or not (way_in := await _etcdctl_flags(see, component)):
         return Fix(by_hand)
     pods = await kube.pods_of(see, component)
 
     def etcdctl(pod: Pod, *arguments: str) -> shell.Shell:
-        return kube.kubectl_on(
-            see, pod, "exec", "-c", component.container.name, "--", "etcdctl", f"--endpoints={plain}", *arguments
-        )
+        return kube.kubectl_on(see, pod, "exec", "-c", component.container.name, "--", "etcdctl", *way_in, *arguments)
 
     last = [etcdctl(pods[0], "alarm", "disarm")] if disarm else []
     if state.db_size_in_use and state.db_size_in_use < quota / 2:
         text = "Most of the file is free space. Defragment each member, which pauses it for a moment."
         return Fix(text, [*(etcdctl(pod, "defrag") for pod in pods), *last])
     raised = max(2 * quota, 2 * state.db_size, DEFAULT_QUOTA)
-    change = kube.set_flag(see, component, "quota-backend-bytes", str(raised))
-    fix = kube.template_fix(see, component, f"Raise the quota to {_mebibytes(raised)}, which restarts etcd.", change)
-    wait = kube.kubectl_on(see, component.owner, "rollout status", "--timeout=5m")
-    return Fix(fix.text, [*fix.commands, wait, *last]) if fix.commands else Fix(f"{fix.text} Or: {by_hand}")
+    text = f"Raise the quota to {_mebibytes(raised)}, which restarts etcd."
+    fix = kube.flags_fix(see, component, text, {"quota-backend-bytes": str(raised)})
+    if fix.commands and not (component.origin and component.origin.rewrites):
+        wait = kube.kubectl_on(see, component.owner, "rollout status", "--timeout=5m")
+        return Fix(fix.text, [*fix.commands, wait, *last])
+    # The API server's own compaction is a write, so it stops with the alarm and old revisions pile up.
+    status = etcdctl(pods[0], "endpoint", "status", "--write-out=fields")
+    revision = shell.output_of(shell.pipeline(status, shell.command("sed", "-n", 's/^"Revision" : //p')))
+    return Fix(
+        "Drop the old revisions, which makes watchers list again, and defragment each member, which pauses it for a "
+        f"moment. If it stays this large, delete objects, or else: {fix.text}",
+        [etcdctl(pods[0], "compact", "--physical", revision), *(etcdctl(pod, "defrag") for pod in pods), *last],
+    )

@@ -23,7 +23,8 @@ from doctor.kube.types import DaemonSet, LabelSelector
 from doctor.text import listing
 from doctor_kubernetes.cluster_dns import GAVE_UP, dns_state, failed_attempts, failing_log, unanswered_lookup
 from doctor_kubernetes.connections import Connection, Purpose, pod_connections
-from doctor_kubernetes.pod_causes import CRASH_LOOP, NOT_READY
+from doctor_kubernetes.crashes import CRASH_LOOP
+from doctor_kubernetes.pod_causes import NOT_READY
 from doctor_kubernetes.pods import is_down
 from doctor_kubernetes.scope import across_clusters, skip_without_host
 from doctor_kubernetes.service_faults import leads_astray
@@ -33,7 +34,10 @@ PORT_FILTERED = Problem(
     severity=Severity.FAIL,
     why="etcd is ready and its name resolves, but its clients' packets get no answer. A NetworkPolicy, a node "
     "firewall or a broken pod network drops them.",
-    signatures=[r"dial tcp (?P<address>\S+:2379): (?:i/o timeout|connect: connection timed out)"],
+    signatures=[
+        r"dial tcp (?P<address>\S+:2379): (?:i/o timeout|connect: connection timed out)",
+        r"dial tcp (?P<address>\S+:2379): connect: (?:no route to host|network is unreachable)",
+    ],
     hints=[r"dial tcp (?P<address>\S+:2379): operation was canceled"],
     confirm="check --host-kubeconfig {host_kubeconfig}",
 )
@@ -86,7 +90,6 @@ class _Port(Fields):
 
 class _Peer(Fields):
     pod_selector: LabelSelector | None = None
-    namespace_selector: LabelSelector | None = None
 
 
 class _Rule(Fields, rename={"peers": "from"}):
@@ -178,14 +181,17 @@ async def _from_attempts(
     evidence = [line.quote(), *await _etcd_state(see, connection)]
     if "no such host" in line.text:
         problem, subject, summary = NAME_UNKNOWN, client.subject, f"DNS does not know {connection.address.host}"
-        fix = Fix("Correct the name, and above all its cluster domain, in --etcd-servers and in etcd's certificate.")
-    elif "connection refused" in line.text:
+        fix = Fix(
+            "Correct the name, and above all its cluster domain, in --etcd-servers and in etcd's certificate."
+            + kube.workload_caveat(client, kube.Setting(kube.Aspect.FLAG, flag="etcd-servers"))
+        )
+    elif re.search(r"connection refused|curl: \(7\) (?!.*(?:No route|unreachable))", line.text):
         problem, summary = REFUSES, f"etcd refuses connections at {connection.address}"
         evidence += [etcd.quote_flag("listen-client-urls")] if etcd else []
         fix = Fix(
             "See that etcd runs, that --listen-client-urls covers that address, and that no firewall rejects the port."
         )
-    elif re.search("operation was canceled|i/o timeout|no route to host|unreachable", line.text):
+    elif re.search("operation was canceled|i/o timeout|[Nn]o route to host|unreachable|curl: .28", line.text):
         problem, summary = PORT_FILTERED, f"Packets to etcd's port {connection.address.port} are dropped"
         evidence += await _network_state(see, client)
         fix = Fix(

@@ -52,7 +52,7 @@ def is_edge(node: Node) -> bool:
 @derived
 async def pods_by_node(see: Evidence, cluster: str) -> dict[str, list[Pod]]:
     found: dict[str, list[Pod]] = {}
-    for pod in await see.list(cluster, Pod):
+    for pod in await see.list(cluster, Pod, allow_partial=True):
         found.setdefault(pod.spec.node_name, []).append(pod)
     return found
 

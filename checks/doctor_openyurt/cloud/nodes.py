@@ -49,7 +49,11 @@ async def hub_config_is_sound(cloud: Cloud, see: Evidence) -> AsyncIterator[Find
 @check(for_each=clouds)
 async def edge_pods_escape_eviction(cloud: Cloud, see: Evidence) -> AsyncIterator[Finding]:
     """Each edge node has an autonomy annotation that takes effect, and its pods have the tolerations for it."""
-    nodes = [node for node in await see.list(cloud.cluster, Node) if is_edge(node) or promised_seconds(node)]
+    nodes = [
+        node
+        for node in await see.list(cloud.cluster, Node, allow_partial=True)
+        if is_edge(node) or promised_seconds(node)
+    ]
     for node in nodes:
         pods = (await pods_by_node(see, cloud.cluster)).get(node.name, [])
         settled = [pod for pod in pods if not (promised_seconds(node) and await is_in_flight(see, pod))]

@@ -97,17 +97,17 @@ async def nodes_are_in_their_pools(cloud: Cloud, see: Evidence) -> AsyncIterator
 
 async def _without_hub(see: Evidence, cloud: Cloud) -> list[tuple[Node, Quote]]:
     """Before v1.7 a hub shows as a mirror pod. From then on only the label that joining sets is left to go by."""
-    nodes, pods = await see.list(cloud.cluster, Node), await pods_by_node(see, cloud.cluster)
+    nodes, pods = await see.list(cloud.cluster, Node, allow_partial=True), await pods_by_node(see, cloud.cluster)
     with_hub = {name for name, own in pods.items() if any(pod.running(*HUB_PROGRAMS) for pod in own)}
     hubs_are_pods = with_hub and cloud.version and not cloud.is_at_least(versions.LEADER_HUBS)
-    found = []
+    are_all, found = await see.or_gap(see.whole(pods_by_node(see, cloud.cluster))), []
     for node in nodes:
         labels = node.metadata.labels
         if node.name in with_hub or (_CONTROL_PLANE & labels.keys() and POOL_LABEL not in labels):
             continue
         if EDGE_LABEL not in labels:
             found.append((node, node.quote(f"label {EDGE_LABEL}", None)))
-        elif hubs_are_pods:
+        elif hubs_are_pods and are_all is not None:
             found.append((node, node.quote("pods", "none is a hub")))
     return found
 

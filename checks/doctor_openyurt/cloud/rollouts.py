@@ -2,14 +2,10 @@
 
 from collections.abc import AsyncIterator
 
-from msgspec import field
-
 from doctor import (
     ApiObject,
-    Conditions,
     Evidence,
     FailureKind,
-    Fields,
     Finding,
     Fix,
     Problem,
@@ -20,7 +16,7 @@ from doctor import (
     check,
     kube,
 )
-from doctor.kube.types import Node, Pod
+from doctor.kube.types import CertificateSigningRequest, Node, Pod
 from doctor.text import count, duration
 from doctor_openyurt.cloud.cluster import Cloud, clouds
 from doctor_openyurt.types import EDGE_LABEL, GROUP
@@ -45,26 +41,11 @@ _SIGNERS = {"kubernetes.io/kube-apiserver-client": "client", "kubernetes.io/kube
 _WORKER = "yss-upgrade-worker-"
 
 
-class _RequestSpec(Fields):
-    signer_name: str = ""
-    username: str = ""
-
-
-class _RequestStatus(Conditions):
-    certificate: str = ""
-
-
-class SigningRequest(ApiObject):
-    resource = Resource("certificates.k8s.io", "v1", "certificatesigningrequests", "CertificateSigningRequest")
-    spec: _RequestSpec = field(default_factory=_RequestSpec)
-    status: _RequestStatus = field(default_factory=_RequestStatus)
-
-
 class YurtStaticSet(ApiObject):
     resource = Resource(GROUP, "v1alpha1", "yurtstaticsets", "YurtStaticSet")
 
 
-def _is_from_hub(request: SigningRequest, hubs: set[str]) -> bool:
+def _is_from_hub(request: CertificateSigningRequest, hubs: set[str]) -> bool:
     """Kubelets ask another signer for their client certificates."""
     user, use = request.spec.username, _SIGNERS.get(request.spec.signer_name)
     if use == "client":
@@ -75,10 +56,18 @@ def _is_from_hub(request: SigningRequest, hubs: set[str]) -> bool:
 @check(for_each=clouds)
 async def hub_certificates_are_issued(cloud: Cloud, see: Evidence) -> AsyncIterator[Finding]:
     """No hub waits for a certificate."""
-    hubs = {node.name for node in await see.list(cloud.cluster, Node) if EDGE_LABEL in node.metadata.labels}
+    hubs = {
+        node.name
+        for node in await see.list(cloud.cluster, Node, allow_partial=True)
+        if EDGE_LABEL in node.metadata.labels
+    }
     now = await kube.cluster_time(see, cloud.cluster)
-    waiting: dict[tuple[str, str], list[SigningRequest]] = {}
-    requests = [request for request in await see.list(cloud.cluster, SigningRequest) if _is_from_hub(request, hubs)]
+    waiting: dict[tuple[str, str], list[CertificateSigningRequest]] = {}
+    requests = [
+        request
+        for request in await see.list(cloud.cluster, CertificateSigningRequest, allow_partial=True)
+        if _is_from_hub(request, hubs)
+    ]
     for request in sorted(requests, key=lambda request: request.metadata.creation_timestamp or now):
         key = request.spec.username, _SIGNERS[request.spec.signer_name]
         if request.status.certificate:
@@ -109,7 +98,7 @@ async def hub_certificates_are_issued(cloud: Cloud, see: Evidence) -> AsyncItera
 async def static_pod_upgrades_succeed(cloud: Cloud, see: Evidence) -> AsyncIterator[Finding]:
     """No YurtStaticSet is held up by a failed upgrade worker."""
     try:
-        static_sets = await see.list(cloud.cluster, YurtStaticSet)
+        static_sets = await see.list(cloud.cluster, YurtStaticSet, allow_partial=True)
     except Unavailable as error:
         if error.failure.kind is FailureKind.NOT_SERVED:
             raise Skip("the cluster has no YurtStaticSets") from None

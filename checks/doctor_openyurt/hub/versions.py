@@ -28,7 +28,6 @@ AUTONOMY_PROXY = Version(1, 5)
 """Also the first to spell `gateways`, to keep raven's discovery, and never to cache CSRs."""
 MULTIPLEXER = Version(1, 6)
 METADATA_LISTS = Version(1, 6)
-AUTONOMY_DURATION = Version(1, 6)
 READINESS_GATE = Version(1, 6, 1)
 LEADER_HUBS = Version(1, 7)
 """Selects its ConfigMap by label, and reads NodePools as v1beta2."""

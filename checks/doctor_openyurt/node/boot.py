@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Iterator
 
 from doctor import Evidence, Finding, Fix, Link, Problem, Severity, Skip, check, kube
 from doctor.files import ReadJournal
-from doctor.kube.types import Node
+from doctor.kube.types import EndpointSlice, Node
 from doctor.text import count, listing
 from doctor_openyurt.autonomy import eviction_findings
 from doctor_openyurt.hub import versions
@@ -13,7 +13,7 @@ from doctor_openyurt.node.edge import Edge, cached_pods, edge_node
 from doctor_openyurt.node.essentials import network_list
 from doctor_openyurt.node.files import THIS_HUB, file_subject, if_present, quote_file
 from doctor_openyurt.node.installation import has_root
-from doctor_openyurt.types import EndpointSlice, Pod
+from doctor_openyurt.types import Pod
 
 PULLS_ALWAYS = Problem(
     "boot.image-pulled-always",
@@ -35,6 +35,7 @@ WRITES_FAILED = Problem(
     severity=Severity.WARN,
     why="The hub journals each cache write that fails, and strikes it out when a later one succeeds. What is left is "
     "stale or absent in the cache.",
+    signatures=[r"/etc/kubernetes/cache/\S+ (?:no space left on device|read-only file system)"],
     confirm="node",
 )
 ENDPOINTS_GO_STALE = Problem(

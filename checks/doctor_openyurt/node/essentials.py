@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Iterator
 
 from doctor import Evidence, Finding, Fix, Problem, Resource, Severity, check, derived
-from doctor.kube.types import EndpointSlice, Lease, Node, Service
+from doctor.kube.types import EndpointSlice, Lease, Namespace, Node, Service
 from doctor_openyurt.hub import versions
 from doctor_openyurt.hub.agents import CONFIG_LABEL, CONFIG_NAME, HUB
 from doctor_openyurt.hub.answer import Answer, Rule
@@ -11,7 +11,7 @@ from doctor_openyurt.hub.request import getting, listing_of
 from doctor_openyurt.node.edge import RESTART_KUBELET, Edge, cached_pods, edge_node
 from doctor_openyurt.node.files import THIS_HUB, file_subject, quote_file
 from doctor_openyurt.node.locating import node_name
-from doctor_openyurt.types import CSI_DRIVERS, CSI_NODES, NAMESPACES, RUNTIME_CLASSES, Pod
+from doctor_openyurt.types import CSI_DRIVERS, CSI_NODES, RUNTIME_CLASSES, Pod
 
 KUBELET_DATA = Problem(
     "cache.kubelet-data-missing",
@@ -45,7 +45,7 @@ NOT_READY = Problem(
 
 _NETWORK_CLIENTS = {
     "kube-proxy": (("kube-proxy",), (Service.resource, EndpointSlice.resource, Node.resource)),
-    "coredns": (("coredns",), (Service.resource, EndpointSlice.resource, NAMESPACES)),
+    "coredns": (("coredns",), (Service.resource, EndpointSlice.resource, Namespace.resource)),
     "flanneld": (("flanneld", "flannel", "flannel-edge"), (Node.resource,)),
 }
 

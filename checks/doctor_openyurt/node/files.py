@@ -1,6 +1,5 @@
 """Reading the node's files, and naming them in findings."""
 
-from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -35,12 +34,14 @@ async def if_present(see: Evidence, question: FileQuestion[T]) -> T | None:
 
 
 async def read_objects(see: Evidence, kind: type[ObjectT], path: str, **narrowing: Any) -> dict[str, ObjectT]:
-    """By path, less those of another shape. `narrowing` holds further fields of the question."""
+    """By path, less those of another shape, which leave a gap. `narrowing` holds further fields of the question."""
     objects = {}
     for name, raw in (await if_present(see, ReadObjects(path, kind.resource, **narrowing)) or {}).items():
-        with suppress(msgspec.ValidationError):
+        try:
             objects[name] = msgspec.convert(raw, kind)
             objects[name].read_from = NODE
+        except msgspec.ValidationError:
+            see.note_gap(Failure(FailureKind.GARBLED, f"{name} has an unexpected shape"))
     return objects
 
 

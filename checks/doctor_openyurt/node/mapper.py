@@ -171,9 +171,10 @@ async def node_mapper_covers_the_cache(see: Evidence) -> AsyncIterator[Finding |
     needed = {} if storage.mapper and storage.mapper.error else _needing_keys(edge)
     for key, shelves in sorted(needed.items()):
         state = Cell("mapped", Status.PASS)
-        if any(map(_is_mislabelled, shelves)):
-            is_cured = edge.version >= versions.METADATA_LISTS
-            state = Cell("mislabelled metadata list", Status.WARN if is_cured else Status.FAIL)
+        if mislabelled := [shelf for shelf in shelves if _is_mislabelled(shelf)]:
+            fault = next(filter(None, (_mislabelled(edge, shelf) for shelf in mislabelled)), None)
+            status = Status.WARN if edge.version >= versions.METADATA_LISTS else Status.FAIL
+            state = Cell("mislabelled metadata list", status, fault.id if fault else None)
         whole = [shelf for shelf in shelves if not _is_mislabelled(shelf)]
         if whole and not storage.mapped.get(key):
             yield (finding := _unmapped(edge, key, whole))

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from doctor import Resource
+from doctor import Resource, kube
 from doctor.files import FileState
-from doctor.kube.types import ConfigMap, Node, Reference, Secret
+from doctor.kube.types import Node, Secret
 from doctor_openyurt.hub.answer import Answer, Rule
 from doctor_openyurt.hub.request import getting
 from doctor_openyurt.node.edge import Edge
@@ -46,25 +46,20 @@ class Need:
         return f"{self.resource.kind} {'/'.join(filter(None, [self.namespace, self.name]))}".strip()
 
 
-def _references(pod: Pod) -> Iterator[tuple[Reference | None, Reference | None, str]]:
-    """ConfigMap, Secret and where they are named."""
+def _sources(pod: Pod) -> Iterator[tuple[kube.Source, str]]:
+    """Each with where it is named."""
     for volume in pod.spec.volumes:
-        for source in volume, *((volume.projected and volume.projected.sources) or ()):
-            yield source.config_map, source.secret, f"volume {volume.name}"
+        yield from ((source, f"volume {volume.name}") for source in kube.volume_sources(volume))
     for container in pod.containers:
-        for whole in container.env_from:
-            yield whole.config_map_ref, whole.secret_ref, f"envFrom of {container.name}"
-        for variable in container.env:
-            if value := variable.value_from:
-                yield value.config_map_key_ref, value.secret_key_ref, f"variable {variable.name}"
+        for source, variable in kube.variable_sources(container):
+            yield source, f"variable {variable}" if variable else f"envFrom of {container.name}"
 
 
 def _data_needs(edge: Edge, pod: Pod) -> Iterator[Need]:
-    for config_map, secret, use in _references(pod):
-        for resource, reference in (ConfigMap.resource, config_map), (Secret.resource, secret):
-            if reference and (name := reference.name or reference.secret_name):
-                answer = edge.kubelet_list(resource, pod.namespace, name)
-                yield Need(resource, pod.namespace, name, use, answer, reference.optional)
+    for source, use in _sources(pod):
+        if source.name:
+            answer = edge.kubelet_list(source.kind.resource, pod.namespace, source.name)
+            yield Need(source.kind.resource, pod.namespace, source.name, use, answer, source.reference.optional)
     for secret in pod.spec.image_pull_secrets:
         if secret.name:
             answer = edge.kubelet_list(Secret.resource, pod.namespace, secret.name)

@@ -49,6 +49,8 @@ class Contents:
                 raise BadInput(_NOT_OBJECTS)
             if document.get("kind") == "Config":
                 raise BadInput("it is a kubeconfig, not saved objects; give it as --kubeconfig")
+            if document.keys() >= {"schema", "findings"}:
+                raise BadInput("it is a report, with no evidence to diagnose; `doctor merge` shows it in any format")
             if "items" in document and "name" not in _metadata(document):
                 self._add_list(document, path)
             else:

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from doctor.model.errors import BadInput
+from doctor.model.errors import BadInput, pasting_hint
 
 MAX_DEPTH = 100
 MAX_YAML_CHARACTERS = 64 << 20
@@ -85,7 +85,9 @@ def parse_documents(text: str) -> list[Any]:
         _check_yaml(text)
         return [document for document in yaml.load_all(text, _Loader) if document is not None]
     except json.JSONDecodeError as error:
-        raise BadInput(f"not valid JSON at line {error.lineno}, column {error.colno}; is it cut off?") from None
+        is_at_the_end = error.lineno > text.rstrip().count("\n") and not text.rstrip().endswith("\n}")
+        hint = pasting_hint(text, error.lineno) or ("is it cut off?" if is_at_the_end else "was it edited there?")
+        raise BadInput(f"not valid JSON at line {error.lineno}, column {error.colno}; {hint}") from None
     except yaml.MarkedYAMLError as error:
         if "nesting" in (error.problem or ""):
             raise BadInput(_TOO_DEEP) from None
@@ -93,7 +95,7 @@ def parse_documents(text: str) -> list[Any]:
         hint = (
             "YAML allows no tab there"
             if "\t" in "".join(text.split("\n")[line : line + 1])
-            else "is other text mixed in?"
+            else pasting_hint(text, line + 1) or "is other text mixed in?"
         )
         raise BadInput(f"not valid YAML at line {line + 1}; {hint}") from None
     except (yaml.YAMLError, ValueError, KeyError, IndexError):

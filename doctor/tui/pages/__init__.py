@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from doctor.model.status import Status
 from doctor.tui.pages.board import Board
 from doctor.tui.pages.causes import causes_page
 from doctor.tui.pages.certificates import certificates_page
@@ -11,23 +12,36 @@ from doctor.tui.pages.fleet import fleet_page
 from doctor.tui.pages.page import Page
 from doctor.tui.pages.views import view_page
 
-CAUSES = "Causes"
+CAUSES, ENDPOINTS = "Causes", "Endpoints"
 
 
 def pages_of(board: Board) -> dict[str, Callable[[], Page]]:
     """By title. A page is built only once it is looked at."""
     pages: dict[str, Callable[[Board], Page]] = {CAUSES: causes_page}
-    if board.report.targets:
+    if board.has_fleet:
         pages["Fleet"] = fleet_page
     pages["Checks"] = checks_page
     if board.endpoints:
-        pages["Endpoints"] = endpoints_page
+        pages[ENDPOINTS] = endpoints_page
     for view in board.report.views:
         if view.columns and not (view.name == "members" and "Fleet" in pages):
             title = view_title(view.name)
             draw = certificates_page if view.name == "certificates" else view_page
             pages[f"{title} table" if title in pages else title] = partial(draw, view)
     return {title: partial(build, board) for title, build in pages.items()}
+
+
+def answer_title(board: Board) -> str:
+    """The page that answers a command: where its way breaks, or the causes when the way could not be seen."""
+    answers = [view for view in board.report.views if view.is_answer]
+    is_blocked = any(check.blocked_by for check in board.report.checks)
+    for status in [Status.FAIL] if is_blocked else [Status.FAIL, Status.WARN]:
+        for view in answers:
+            if any(cell.status is status for row in view.rows for cell in row.cells.values()):
+                return view_title(view.name)
+    if answers and not is_blocked:
+        return view_title(answers[0].name)
+    return ENDPOINTS if board.endpoints and not board.has_fleet else CAUSES
 
 
 def view_title(name: str) -> str:

@@ -6,14 +6,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from doctor.model.finding import Finding
-from doctor.model.report import CheckResult, Report
+from doctor.model.report import CheckResult, Report, Status
 from doctor.model.subject import Subject
 from doctor.model.view import Row, View
+from doctor.report.endpoints import ENDPOINT_CHECK, endpoint_steps
+from doctor.report.verdict import verdict
 from doctor.tui.history import History
-
-ENDPOINT_CHECK = "kubernetes.endpoint-"
-_STEPS = {"dns": "DNS", "tcp": "TCP", "tls": "TLS", "certificate": "Cert", "http": "HTTP", "ready": "Ready"}
-_STEP_ORDER = {step: place for place, step in enumerate(_STEPS)}
 
 
 @dataclass
@@ -36,13 +34,18 @@ class Board:
 
     @cached_property
     def endpoints(self) -> dict[Subject, dict[str, CheckResult]]:
-        """The steps to each endpoint, in the order in which a client takes them."""
-        steps: dict[Subject, dict[str, CheckResult]] = defaultdict(dict)
-        checks = [check for check in self.report.checks if check.name.startswith(ENDPOINT_CHECK) and check.subject.kind]
-        named = [(check.name.removeprefix(ENDPOINT_CHECK), check) for check in checks]
-        for step, check in sorted(named, key=lambda pair: _STEP_ORDER.get(pair[0], len(_STEP_ORDER))):
-            steps[check.subject].setdefault(_STEPS.get(step, step.capitalize()), check)
-        return steps
+        return endpoint_steps(self.report)
+
+    @cached_property
+    def verdict(self) -> tuple[Status, str]:
+        return verdict(self.report)
+
+    @cached_property
+    def has_fleet(self) -> bool:
+        """Not for an edge node's files, nor for a bare address."""
+        targets, checks = self.report.targets, self.report.checks
+        is_address = len(targets) == 1 and all(check.name.startswith(ENDPOINT_CHECK) for check in checks)
+        return bool(targets) and not is_address
 
     @cached_property
     def rows(self) -> dict[str | None, tuple[View, Row]]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 
 from rich.text import Text
 
@@ -10,11 +10,12 @@ from doctor.model.finding import Finding
 from doctor.model.report import Status
 from doctor.model.view import Cell
 from doctor.report.entries import Entry, root_entries
-from doctor.report.verdict import context, tally, unchecked, verdict
+from doctor.report.verdict import context, tally, unchecked
 from doctor.text import timestamp
 from doctor.tui.history import Gone
 from doctor.tui.pages.board import Board
 from doctor.tui.pages.details import cause_lines, finding_cell, finding_lines, listed, marked, summaries
+from doctor.tui.pages.fleet import drawn_map
 from doctor.tui.pages.page import GAP, Item, Line, Page, plain
 
 _DEEPEST = 20
@@ -25,7 +26,8 @@ def causes_page(board: Board) -> Page:
     items += _gone_items(board)
     if board.is_final:
         items.append(_overview(board))
-    return Page(["Cause"], items, empty="Nothing found so far.", is_tree=True)
+    glance = cache(partial(drawn_map, board)) if board.has_fleet and board.is_final else None
+    return Page(["Cause"], items, empty="Nothing found so far.", glance=glance, is_tree=True)
 
 
 def _keywords(finding: Finding) -> str:
@@ -104,7 +106,7 @@ def _gone(board: Board, gone: Gone) -> Item:
 def _overview(board: Board) -> Item:
     """The last line, so that what was not checked is never out of sight."""
     report = board.report
-    status, headline = verdict(report)
+    status, headline = board.verdict
 
     def details() -> Iterator[Line]:
         yield "Verdict", marked(status, headline, "bold")
@@ -113,5 +115,5 @@ def _overview(board: Board) -> Item:
         yield GAP
         yield from ((label, plain(text)) for label, text in context(report))
 
-    mark = Status.UNKNOWN if not report.complete else status if status is Status.PASS else Status.SKIPPED
-    return Item("overview", [Cell(tally(report), mark)], details)
+    mark = Status.UNKNOWN if not report.complete else None if status in (Status.WARN, Status.FAIL) else status
+    return Item("overview", [Cell(tally(report), mark or Status.SKIPPED)], details)

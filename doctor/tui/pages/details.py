@@ -79,9 +79,15 @@ def then_findings(board: Board, findings: Sequence[Finding]) -> Iterator[Line]:
     if findings:
         yield GAP
         yield from finding_lines(board, findings[0])
-    if findings[1:]:
+    told = [root.id for first in findings[:1] for root in (first, *board.roots_of(first))]
+    if others := [finding for finding in findings if finding.id not in told]:
         yield GAP
-        yield from summaries("Also", findings[1:])
+        yield from summaries("Also", others)
+
+
+def findings_then(board: Board, findings: Sequence[Finding], facts: Iterable[Line]) -> list[Line]:
+    """For a line that shows its facts itself, so that a small pane is spent on the cause."""
+    return [*list(then_findings(board, findings))[1:], *[GAP] * bool(findings), *facts]
 
 
 def step_lines(steps: dict[str, CheckResult]) -> Iterator[Line]:
@@ -91,7 +97,8 @@ def step_lines(steps: dict[str, CheckResult]) -> Iterator[Line]:
 
 
 def row_lines(view: View, row: Row) -> Iterator[Line]:
-    yield view.columns[0], plain(row.key, "bold")
+    is_pair = len(view.columns) == 2
+    yield "" if is_pair else view.columns[0], plain(row.key, "bold")
     for column in view.columns[1:]:
         if (cell := row.cells.get(column, Cell(""))).text or cell.status:
-            yield column, marked(cell.status, cell.text)
+            yield "" if is_pair else column, marked(cell.status, cell.text)

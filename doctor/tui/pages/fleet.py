@@ -33,6 +33,10 @@ def fleet_page(board: Board) -> Page:
     return Page(view.columns, items, banner=cache(partial(_draw, fleet)))
 
 
+def drawn_map(board: Board, brief: bool) -> Text:
+    return _draw(fleet_map(board.report), brief)
+
+
 def _places(fleet: FleetMap) -> View:
     """Stands in for the members table when no member could be listed."""
     rows = [
@@ -77,12 +81,10 @@ def _components(place: Place, brief: bool) -> Iterator[Text]:
         yield Text.assemble(marked(part.status, part.name), Text("  ◀ root cause" * part.has_root_cause, "bold"))
     rest = [part.status for part in order[len(shown) :]]
     tallies = [
-        marked(status, f"{count(rest.count(status), 'component')} {status}")
-        for status in GRAVEST_FIRST
-        if status and status in rest
+        marked(status, f"{rest.count(status)} {status}") for status in GRAVEST_FIRST if status and status in rest
     ]
     if tallies:
-        yield Text("  ").join(tallies)
+        yield Text("others: " if shown else "components: ") + Text("  ").join(tallies)
 
 
 def _member_groups(fleet: FleetMap, brief: bool) -> Iterator[Text]:

@@ -47,6 +47,8 @@ class Page:
     empty: str = "Nothing of this kind was seen."
     banner: Callable[[bool], Text] | None = None
     """Drawn above the lines. It is told whether to be brief."""
+    glance: Callable[[bool], Text] | None = None
+    """A banner that is drawn beneath the lines, and only when there is room to spare."""
     is_tree: bool = False
     narrow: int | None = None
     """How many of the columns a narrow terminal shows, when not all."""

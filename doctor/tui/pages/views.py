@@ -3,7 +3,7 @@
 from doctor.model.finding import Finding
 from doctor.model.view import Cell, Row, View
 from doctor.tui.pages.board import Board
-from doctor.tui.pages.details import row_lines, then_findings
+from doctor.tui.pages.details import findings_then, row_lines
 from doctor.tui.pages.page import Item, Page, plain
 
 
@@ -15,7 +15,7 @@ def row_item(board: Board, view: View, row: Row, findings: list[Finding]) -> Ite
     return Item(
         row.key,
         [Cell(row.key), *(row.cells.get(column) for column in view.columns[1:])],
-        lambda: [*row_lines(view, row), *then_findings(board, findings)],
+        lambda: findings_then(board, findings, row_lines(view, row)),
         next(iter(findings), None),
     )
 

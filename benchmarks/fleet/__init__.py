@@ -1,0 +1,1 @@
+"""A simulated fleet on loopback: the lab's real answers, multiplied."""

@@ -1,0 +1,117 @@
+"""What the simulated API servers say to a GET: paging, selectors, metadata-only lists and the cluster proxy."""
+
+import gzip
+import json
+import re
+from dataclasses import dataclass
+from urllib.parse import parse_qsl, urlencode
+
+from benchmarks.fleet.store import Collection, Key, compact
+from benchmarks.fleet.world import BINDINGS, CLUSTERS, DEPLOYMENTS, POLICIES, SEARCHED, WORKS, Site, World
+
+AS_METADATA = "as=PartialObjectMetadata"
+"""In the Accept header. `kubectl get --raw` cannot set that, so here it counts in the query too."""
+
+_PROXIED = re.compile(rf"{CLUSTERS}/([^/]+)/proxy(/.*)")
+_OBJECTS = re.compile(r"(.*?/v\d\w*)(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+))?")
+_SEARCH_ROOT = SEARCHED.removesuffix(DEPLOYMENTS)
+# As kube-apiserver has it.
+_GZIP_FROM, _GZIP_LEVEL = 128 << 10, 1
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    body: bytes
+    is_gzip: bool = False
+    continue_token: str = ""
+
+
+def refusal(status: int, reason: str, message: str) -> Answer:
+    document = {"kind": "Status", "apiVersion": "v1", "status": "Failure", "reason": reason, "message": message}
+    return Answer(status, compact(document | {"code": status}))
+
+
+class Answers:
+    """Keeps each answer, so that serving it again costs only its encryption."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._kept: dict[tuple[str, str, bool], Answer] = {}
+
+    def get(self, site: Site, target: str, metadata_only: bool) -> Answer | None:
+        """None when no answer ever comes."""
+        if proxied := _PROXIED.fullmatch(target):
+            site, target = self._world.members[proxied[1]], proxied[2]
+        if site.is_black_hole:
+            return None
+        path, _, query = target.partition("?")
+        # kubectl sorts the query.
+        key = site.url, f"{path}?{urlencode(sorted(parse_qsl(query)))}", metadata_only
+        if key not in self._kept or "/leases" in path:
+            self._kept[key] = _answer(site, target, metadata_only)
+        return self._kept[key]
+
+    def prepare(self, page_size: int) -> None:
+        """Writes the long lists before anything is timed."""
+        karmada = self._world.karmada
+        lists = [(karmada, BINDINGS, False), (karmada, POLICIES, False), (karmada, WORKS, True)]
+        lists += [(site, DEPLOYMENTS, True) for site in (karmada, *self._world.members.values())]
+        for site, path, metadata_only in lists:
+            query = {"limit": page_size}
+            while (page := self.get(site, f"{path}?{urlencode(query)}", metadata_only)) and page.continue_token:
+                query["continue"] = page.continue_token
+
+
+def _answer(site: Site, target: str, metadata_only: bool) -> Answer:
+    path, _, query = target.partition("?")
+    if path in site.pages:
+        return Answer(200, site.pages[path].encode())
+    search = _SEARCH_ROOT if path.startswith(_SEARCH_ROOT) else ""
+    root, namespace, plural, name = (
+        found.groups("") if (found := _OBJECTS.fullmatch(path.removeprefix(search))) else ("",) * 4
+    )
+    collection = site.lists.get(f"{search}{root}/{plural}")
+    described = (r for r in json.loads(site.pages.get(root, "{}")).get("resources", ()) if r["name"] == plural)
+    if not (resource := next(described, None)):
+        return refusal(404, "NotFound", "the server could not find the requested resource")
+    collection = collection or Collection()
+    if name and (namespace, name) not in collection:
+        return refusal(404, "NotFound", f'{plural} "{name}" not found')
+    version = root.split("/", 2)[2]
+    if name:
+        item = json.loads(collection.write((namespace, name)))
+        return Answer(200, compact({"kind": resource["kind"], "apiVersion": version} | item))
+    # Search ignores both the limit and the wish for metadata.
+    parameters, metadata_only = ({}, False) if search else (dict(parse_qsl(query)), metadata_only)
+    kind, version = ("PartialObjectMetadata", "meta.k8s.io/v1") if metadata_only else (resource["kind"], version)
+    keys = _selected(collection, collection.keys(namespace), parameters)
+    start = int(parameters.get("continue", 0))
+    end = start + (int(parameters.get("limit", 0)) or len(keys))
+    more = {"continue": str(end), "remainingItemCount": len(keys) - end} if end < len(keys) else {}
+    head = compact({"kind": f"{kind}List", "apiVersion": version, "metadata": {"resourceVersion": "1", **more}})
+    body = b'%b,"items":[%b]}' % (head[:-1], b",".join(collection.write(key, metadata_only) for key in keys[start:end]))
+    is_long = len(body) > _GZIP_FROM
+    return Answer(200, gzip.compress(body, _GZIP_LEVEL) if is_long else body, is_long, more.get("continue", ""))
+
+
+def _selected(collection: Collection, keys: list[Key], parameters: dict[str, str]) -> list[Key]:
+    labels, fields = (
+        dict(term.split("=", 1) for term in parameters.get(selector, "").split(",") if term)
+        for selector in ("labelSelector", "fieldSelector")
+    )
+    if name := fields.pop("metadata.name", None):
+        keys = [key for key in keys if key[1] == name]
+
+    def is_selected(key: Key) -> bool:
+        item = json.loads(collection.write(key))
+        return labels.items() <= item["metadata"].get("labels", {}).items() and all(
+            _at(item, path) == value for path, value in fields.items()
+        )
+
+    return list(filter(is_selected, keys)) if labels or fields else keys
+
+
+def _at(item: dict, path: str) -> object:
+    step, _, rest = path.partition(".")
+    return _at(item.get(step, {}), rest) if rest else item.get(step)

@@ -1,0 +1,162 @@
+"""`doctor check` on simulated fleets: python -m benchmarks.large_fleet [hundred] [black-holes] [thousand]"""
+
+import argparse
+import json
+import re
+import shutil
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from benchmarks.fleet import bare_client, faults
+from benchmarks.fleet.answers import AS_METADATA
+from benchmarks.fleet.server import Asked, Fleet, listening
+from benchmarks.measuring import Cost, Root, by_sample, chosen_rows, diagnosis, measure, print_row, side_by_side
+from doctor.live.objects import PAGE_SIZE
+from doctor.live.pace import SLOTS
+from tests.support.api_server import encoded, kubeconfig
+from tests.support.programs import ROOT
+
+BINDINGS_OF_A_MEMBER = 100
+PROBE_TIMEOUT = 5
+
+
+@dataclass
+class Trial:
+    fleet: Fleet
+    folder: Path
+    planted: set[Root]
+    dark: frozenset[str]
+    timeout: int
+    asked: list[Asked]
+    """By the latest run of the doctor."""
+    serving_seconds: float = 0
+
+    def __str__(self) -> str:
+        world = self.fleet.world
+        size = f"{len(world.members):,} members, {len(world.workloads):,} bindings"
+        return f"`check --timeout {self.timeout}`, {size} (simulated)"
+
+    @property
+    def load(self) -> str:
+        megabytes = sum(len(request.answer.body) for request in self.asked if request.answer) / 1e6
+        return f"{len(self.asked):,} requests, {megabytes:.0f} MB sent, {self.serving_seconds:.1f} s CPU in the server"
+
+    def doctor(self) -> Cost:
+        self.fleet.asked, before = [], self.fleet.processor_seconds()
+        cost = diagnosis(
+            *("--kubeconfig", self.fleet.write_kubeconfig(self.folder / "config")),
+            *("--timeout", str(self.timeout), "--probe-timeout", str(PROBE_TIMEOUT)),
+            planted=self.planted,
+            dark=self.dark,
+        )
+        self.asked, self.fleet.asked = self.fleet.asked, []
+        self.serving_seconds = self.fleet.processor_seconds() - before
+        return cost
+
+    def bare_client(self) -> Cost:
+        chains: dict[str, dict[object, list[dict]]] = defaultdict(lambda: defaultdict(list))
+        for request in self.asked:
+            whole_list = re.sub(r"&continue=.*", "", request.target), request.metadata_only
+            chains[request.cluster][whole_list].append(
+                vars(request) | {"answer": None, "status": request.answer.status}
+            )
+        sites = [
+            {"url": site.url, "ca": site.ca.pem.decode(), "chains": list(chains[name].values())}
+            for name, site in self.fleet.sites.items()
+        ]
+        (self.folder / "plan.json").write_text(json.dumps({"in_flight": SLOTS, "sites": sites}))
+        return measure(sys.executable, "-P", bare_client.__file__, self.folder / "plan.json")
+
+    def kubectl(self, every: int) -> Cost:
+        """The sample is spread evenly from the smallest answer to the largest."""
+        if not (program := shutil.which("kubectl", path=ROOT / ".tools/bin") or shutil.which("kubectl")):
+            sys.exit("kubectl is not installed; fixtures/install-programs fetches it")
+
+        def fetch(request: Asked) -> Cost:
+            site, config = self.fleet.sites[request.cluster], self.folder / "kubectl.config"
+            entry = {"server": site.url, "certificate-authority-data": encoded(site.ca.pem)}
+            config.write_text(json.dumps(kubeconfig(entry, {"token": request.token or site.token})))
+            target = request.target + f"&{AS_METADATA}" * request.metadata_only
+            status = int(request.answer.status != 200)
+            return measure(program, "--kubeconfig", config, "get", "--raw", target, statuses=[status])
+
+        by_size = sorted(self.asked, key=lambda request: len(request.answer.body))
+        return by_sample([partial(fetch, request) for request in by_size], every)
+
+
+@contextmanager
+def trial(members: int, timeout: int, black_holes: int = 0) -> Iterator[Trial]:
+    with ExitStack() as stack:
+        fleet = stack.enter_context(listening(members, members * BINDINGS_OF_A_MEMBER))
+        planted = faults.plant(fleet.world)
+        dark = list(fleet.world.members)[4 :: members // black_holes] if black_holes else []
+        faults.black_hole(fleet.world, dark, stack)
+        fleet.answers.prepare(PAGE_SIZE)
+        yield Trial(
+            fleet, Path(stack.enter_context(tempfile.TemporaryDirectory())), planted, frozenset(dark), timeout, []
+        )
+
+
+def against_other_clients(hundred: Trial, rounds: int, every: int) -> Cost:
+    ours, bare = side_by_side(rounds, hundred.doctor, hundred.bare_client)
+    kubectl = hundred.kubectl(every)
+    faster, slower = kubectl.seconds / ours.seconds, ours.seconds / bare.seconds
+    sample = f", from a sample of 1 in {every}" if every > 1 else ""
+    print_row(
+        f"{hundred}: {hundred.load}",
+        ours,
+        f"kubectl, one by one{sample}: {kubectl}",
+        f"{faster:.1f} times as fast; target 20",
+        faster >= 20,
+    )
+    print_row("the same", ours, f"bare async client: {bare}", f"{slower:.2f} times as long; target 2", slower <= 2)
+    return ours
+
+
+def with_black_holes(hundred: Trial, healthy: Cost, rounds: int) -> None:
+    members = len(hundred.fleet.world.members)
+    with trial(members, hundred.timeout, black_holes=members // 10) as dark:
+        [ours] = side_by_side(rounds, dark.doctor)
+    extra = ours.seconds - healthy.seconds
+    result = f"{extra:.1f} s more, and the others fully judged; target {PROBE_TIMEOUT} s, one probe timeout"
+    print_row(
+        f"{dark}, {len(dark.dark)} black-holed", ours, f"none black-holed: {healthy}", result, extra <= PROBE_TIMEOUT
+    )
+
+
+def ten_times_larger(members: int, smaller: Cost, timeout: int) -> None:
+    with trial(members * 10, timeout) as large:
+        ours = large.doctor()
+    longer = ours.seconds / smaller.seconds
+    result = f"{longer:.1f} times as long; target 11, and under 500 MB"
+    holds = longer <= 11 and ours.megabytes < 500
+    print_row(f"{large}: {large.load}", ours, f"a tenth of the fleet: {smaller}", result, holds)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--members", type=int, default=100, help="in the smaller fleet; at least 10")
+    parser.add_argument("--kubectl-every", type=int, default=10, metavar="N", help="1 makes every request")
+    parser.add_argument("--timeout", type=int, default=60, help="for the smaller fleet; the larger gets five times it")
+    options = chosen_rows(parser, ("hundred", "black-holes", "thousand"))
+    if options.members < 10:
+        parser.error("the planted faults need 10 members")
+    with trial(options.members, options.timeout) as hundred:
+        if "hundred" in options.rows:
+            healthy = against_other_clients(hundred, options.rounds, options.kubectl_every)
+        else:
+            [healthy] = side_by_side(options.rounds, hundred.doctor)
+    if "black-holes" in options.rows:
+        with_black_holes(hundred, healthy, options.rounds)
+    if "thousand" in options.rows:
+        ten_times_larger(options.members, healthy, options.timeout * 5)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Installs that never finished, and the data that they stand on."""

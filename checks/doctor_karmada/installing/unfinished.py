@@ -1,0 +1,141 @@
+"""Installs that stopped between their steps, and left no error of their own."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+from doctor import MAIN, Evidence, Finding, Fix, Link, Problem, Quote, Severity, Subject, check, kube
+from doctor.kube import Component, Installer, Origin
+from doctor.kube.types import Job
+from doctor.text import listing
+from doctor_karmada.installing.operator import under_way
+from doctor_karmada.installing.traces import CONTROLLERS, has_finished, host_cluster, installed
+
+STOPPED = Problem(
+    "install.stopped",
+    severity=Severity.FAIL,
+    why="karmadactl init starts etcd and the API server, dials that from its own machine to apply the CRDs, and only "
+    "then creates the controllers. When it fails or is interrupted, it leaves what it has made.",
+    signatures=[r"nodePort of karmada apiserver \d+ already exist"],
+    confirm="check --kubeconfig {host_kubeconfig}",
+)
+SETUP_JOB_GONE = Problem(
+    "install.setup-job-gone",
+    severity=Severity.FAIL,
+    why="The chart's pods wait for a ConfigMap that its static-resource Job writes last. Without that Job they wait "
+    "for ever.",
+    symptoms=[r"wait for karmada-static-resource-job finished", r'configmaps "karmada-version" not found'],
+    confirm="check --kubeconfig {host_kubeconfig}",
+)
+
+MISSING_FROM_THE_API = (
+    *("karmada.crd-missing", "karmada.addon-not-registered", "karmada.leader-lease-stale"),
+    *("joining.bootstrap-object-missing", "service.missing"),
+)
+"""What is found in a Karmada API that lacks all that its installer puts there."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    origin: Origin
+    components: list[Component]
+
+    @property
+    def subject(self) -> Subject:
+        return (self.api_server or self.components[0]).subject
+
+    @property
+    def api_server(self) -> Component | None:
+        return next((c for c in self.components if c.program == "kube-apiserver"), None)
+
+
+async def _attempts(see: Evidence) -> list[Attempt]:
+    found: dict[Origin, list[Component]] = {}
+    for component in await installed(see, host_cluster(see)):
+        if component.origin:
+            found.setdefault(component.origin, []).append(component)
+    return [Attempt(origin, components) for origin, components in found.items()]
+
+
+@check(for_each=_attempts)
+async def install_has_finished(attempt: Attempt, see: Evidence) -> AsyncIterator[Finding]:
+    """Each install has come as far as starting Karmada's controllers."""
+    if attempt.origin.installer is Installer.INIT:
+        finding = await _init_stopped(see, attempt)
+    else:
+        finding = await _job_gone(see, attempt) if attempt.origin.installer is Installer.HELM else None
+    if finding:
+        yield finding
+
+
+async def _empty_api(see: Evidence, attempt: Attempt) -> list[Link]:
+    is_main = attempt.api_server and await see.optional(kube.api_server_of(see, MAIN)) is attempt.api_server
+    return [Link(code, Subject(MAIN)) for code in MISSING_FROM_THE_API if is_main]
+
+
+async def _init_stopped(see: Evidence, attempt: Attempt) -> Finding | None:
+    parts, namespace = attempt.components, attempt.origin.namespace
+    if any(component.program in CONTROLLERS for component in parts):
+        return None
+    host = parts[0].cluster
+    await see.require_whole(host, kube.types.Deployment)
+    now, state = await kube.cluster_time(see, host), Quote(f"workloads in {namespace}", host, listing(map(str, parts)))
+    pods = [pod for component in parts for pod in await kube.pods_of(see, component)]
+    changes = [ready.last_transition_time for pod in pods if (ready := pod.status.condition("Ready"))]
+    changes += [component.owner.metadata.creation_timestamp for component in parts]
+    if any(change and now - change < 2 * kube.IN_FLIGHT for change in changes):
+        return under_way(attempt.api_server or parts[0], state)
+    outages = [link for component in parts for link in await kube.outage_links(see, component)]
+    text = (
+        "Its last lines of output say why. "
+        if outages or not attempt.api_server
+        else "Its pods run, so most likely it could not dial the API server's NodePort: give "
+        "--karmada-apiserver-advertise-address an address of a node that its machine reaches. Its last lines of "
+        "output would settle that. "
+    )
+    text += (
+        "A second init refuses to run over the first: run `karmadactl deinit`, empty etcd's data on its node, and "
+        "start again. That destroys what this Karmada holds; if it ever worked, put the missing "
+        "Deployments back instead."
+    )
+    return STOPPED.found(
+        attempt,
+        f"karmadactl init stopped before it created Karmada's controllers in {namespace}",
+        evidence=[state],
+        fix=Fix(text),
+        explained_by=outages,
+        explains=await _empty_api(see, attempt),
+    )
+
+
+async def _job_gone(see: Evidence, attempt: Attempt) -> Finding | None:
+    server, origin = attempt.api_server, attempt.origin
+    if not server or has_finished(attempt.components) or not await kube.serving_pods(see, server):
+        return None
+    waiting = [c for c in attempt.components if await _waits_for_job(see, c)]
+    if not waiting:
+        return None
+    jobs = [Component(job) for job in await see.list(server.cluster, Job) if job.namespace == origin.namespace]
+    if any(job.spec.containers and kube.fills_api(job) for job in jobs):
+        return None
+    await see.require_whole(server.cluster, Job)
+    name = f"{origin.name}-static-resource"
+    return SETUP_JOB_GONE.found(
+        Job.named(server.cluster, name, origin.namespace),
+        f"Karmada's pods wait for Job {origin.namespace}/{name}, which does not exist",
+        evidence=[
+            Quote(f"Job {origin.namespace}/{name}", server.cluster, "not found; a failed one is deleted after 10 s"),
+            Quote("waiting for it", server.cluster, listing(map(str, waiting))),
+        ],
+        fix=Fix(
+            f"{kube.recreation(origin).strip()} Follow its log, as it may fail again; "
+            "staticResourceJob.ttlSecondsAfterFinished keeps it for longer."
+        ),
+        explains=[*(Link("pod.not-ready", c.subject) for c in waiting), *await _empty_api(see, attempt)],
+    )
+
+
+async def _waits_for_job(see: Evidence, component: Component) -> bool:
+    """By its log: a pod that cannot even reach the API waits in the same loop."""
+    if await kube.serving_pods(see, component):
+        return False
+    return any('"karmada-version" not found' in line.text for line in await kube.recent_log(see, component))

@@ -1,0 +1,120 @@
+"""Two Clusters that stand for one cluster, or share an ID."""
+
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Hashable
+from functools import partial
+
+from doctor import (
+    MAIN,
+    Address,
+    Evidence,
+    Finding,
+    Fix,
+    Link,
+    Problem,
+    Quote,
+    Severity,
+    check,
+    kube,
+)
+from doctor.shell import Shell, all_of, output_of
+from doctor.text import listing
+from doctor_karmada.clusters import Cluster
+from doctor_karmada.members.commands import back_up, patch_spec
+from doctor_karmada.members.routes import identity_of, known_members, members, proxy_route
+from doctor_karmada.members.secrets import login_of
+
+JOINED_TWICE = Problem(
+    "member.joined-twice",
+    severity=Severity.FAIL,
+    why="Karmada counts the cluster's capacity twice, and two sets of Works fight over the same objects. Unjoining "
+    "either name deletes those objects, also for the other.",
+    signatures=[
+        r"the cluster ID \S+ or the cluster name \S+ has been registered",
+        r"the same cluster has been registered",
+    ],
+    confirm="check [--cluster {cluster}]",
+)
+ID_SHARED = Problem(
+    "member.id-of-another-cluster",
+    severity=Severity.WARN,
+    why="spec.id is the UID of the member's kube-system, and a copied manifest carries another's. An agent does not "
+    "start while its ID is under another name, or its name under another ID.",
+)
+
+
+async def _marks(see: Evidence, member: Cluster, identity: str) -> list[Hashable]:
+    """What two names for one cluster have in common. Members behind NAT may share an address, but not a CA too."""
+    marks: list[Hashable] = [identity] if identity else []
+    login, address = await see.optional(login_of(see, member)), Address.parse(member.spec.api_endpoint)
+    if address and login and login.authorities and member.is_ready and not member.is_pull:
+        path = member.spec.api_endpoint.partition("://")[2].partition("/")[2].rstrip("/")
+        marks.append((address, path, member.spec.proxy_url, login.authorities[0].public_key))
+    return marks
+
+
+@check
+async def members_are_joined_once(see: Evidence) -> AsyncIterator[Finding]:
+    """No two Clusters stand for the same cluster."""
+    in_scope = {member.name for member in await members(see)}
+    alike: dict[Hashable, list[Cluster]] = defaultdict(list)
+    staying = [member for member in (await known_members(see)).values() if not member.metadata.deletion_timestamp]
+    claims = Counter(member.spec.id for member in staying if member.spec.id)
+    for member in staying:
+        identity = member.spec.id
+        # A field that anyone may have copied is too little to have a Cluster deleted for.
+        if claims[identity] > 1 and (actual := await identity_of(see, proxy_route(member))) not in (None, identity):
+            identity = actual or ""
+            if member.name in in_scope:
+                yield _id_shared(see, member, identity, staying)
+        for mark in await _marks(see, member, identity):
+            alike[mark].append(member)
+    for group in alike.values():
+        kept, *twins = sorted(group, key=lambda m: (not m.is_ready, m.metadata.creation_timestamp or see.now, m.name))
+        for twin in twins:
+            if in_scope & {kept.name, twin.name}:
+                yield _joined_twice(see, kept, twin)
+
+
+def _id_shared(see: Evidence, member: Cluster, actual: str, clusters: list[Cluster]) -> Finding:
+    others = listing(other.name for other in clusters if other.spec.id == member.spec.id and other is not member)
+    return ID_SHARED.found(
+        member,
+        f"{member.name} has the spec.id of {others}, which is not that of the cluster at its address",
+        evidence=[member.quote("spec.id", member.spec.id), Quote("Namespace kube-system uid", member.inside, actual)],
+        fix=Fix("Give it its own ID.", [patch_spec(see, member, id=actual)]),
+    )
+
+
+def _joined_twice(see: Evidence, kept: Cluster, twin: Cluster) -> Finding:
+    has_same_id = bool(twin.spec.id) and twin.spec.id == kept.spec.id
+    evidence = [m.quote("spec.id", m.spec.id or None) for m in (kept, twin)]
+    evidence += [m.quote("spec.apiEndpoint", m.spec.api_endpoint or None) for m in (kept, twin)]
+    text = f"Point policies that name {twin.name} at {kept.name}, and remove {twin.name}. Do not unjoin it while it is "
+    text += "Ready: Karmada would delete its workloads, which are those of the other name too."
+    may_be_clones = has_same_id and twin.spec.api_endpoint.rstrip("/") != kept.spec.api_endpoint.rstrip("/")
+    if may_be_clones:
+        text += " If these are two clusters cloned from one disk or backup, keep both, and give one another spec.id."
+    commands: list[str] = [back_up(see, partial(see.kubectl, MAIN), twin)]
+    if twin.is_ready and twin.is_pull:
+        text, commands = f"{text} Stop its agent first, wait until it is no longer Ready, then delete the Cluster.", []
+    elif twin.is_ready and may_be_clones:
+        text += " If they are one, clear its spec.apiEndpoint, wait until it is no longer Ready, then delete it."
+        commands = []
+    elif twin.is_ready:
+        wait = kube.kubectl_on(see, twin, "wait", "--for=condition=Ready=False", "--timeout=3m")
+        commands.append(
+            all_of(patch_spec(see, twin, apiEndpoint=None), wait, kube.kubectl_on(see, twin, "delete", "--wait=false"))
+        )
+    else:
+        # It may have turned Ready since the diagnosis. Without a spec.secretRef it has no condition to wait for.
+        state = kube.kubectl_on(see, twin, "get", "-o", 'jsonpath={.status.conditions[?(@.type=="Ready")].status}')
+        guard = all_of(Shell(f"ready={output_of(state)}"), Shell('test "$ready" != True'))
+        commands.append(all_of(guard, kube.kubectl_on(see, twin, "delete", "--wait=false")))
+    return JOINED_TWICE.found(
+        twin,
+        f"{twin.name} is the same cluster as {kept.name}",
+        evidence=evidence,
+        fix=Fix(text, commands),
+        explains=[Link(code, twin.subject) for code in ("member.*", "search.*")],
+    )

@@ -1,0 +1,105 @@
+"""Which release of Karmada this is, as closely as the evidence tells. A fix asks it whether a feature exists."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from doctor import MAIN, ApiObject, Evidence, derived, kube
+from doctor.kube import Component
+from doctor.kube.types import CustomResourceDefinition
+from doctor_karmada.install import Release, visible_install
+
+OLDEST = (1, 0)
+FIRST_WITH_REBALANCER = (1, 10)
+
+FIRST_RELEASE_OF_CRD: dict[str, Release] = {
+    **dict.fromkeys(
+        [
+            *(
+                f"{scope}{kind}policies.policy.karmada.io"
+                for scope in ("", "cluster")
+                for kind in ("propagation", "override")
+            ),
+            *(f"{plural}.work.karmada.io" for plural in ("works", "resourcebindings", "clusterresourcebindings")),
+            *(f"service{way}ports.multicluster.x-k8s.io" for way in ("ex", "im")),
+            "federatedresourcequotas.policy.karmada.io",
+            "multiclusteringresses.networking.karmada.io",
+            "resourceinterpreterwebhookconfigurations.config.karmada.io",
+        ],
+        (1, 1),
+    ),
+    "resourceinterpretercustomizations.config.karmada.io": (1, 4),
+    "federatedhpas.autoscaling.karmada.io": (1, 6),
+    "cronfederatedhpas.autoscaling.karmada.io": (1, 7),
+    "multiclusterservices.networking.karmada.io": (1, 7),
+    "remedies.remedy.karmada.io": (1, 9),
+    "workloadrebalancers.apps.karmada.io": FIRST_WITH_REBALANCER,
+    "clustertaintpolicies.policy.karmada.io": (1, 14),
+}
+
+
+@dataclass(frozen=True)
+class Vintage:
+    """The releases that it may be."""
+
+    oldest: Release = OLDEST
+    newest: Release | None = None
+
+    def has(self, first: Release) -> bool | None:
+        """Whether it has what came with release `first`. None when that cannot be told."""
+        if self.oldest >= first:
+            return True
+        return False if self.newest and self.newest < first else None
+
+    def __str__(self) -> str:
+        if self.oldest == self.newest:
+            return release_name(self.oldest)
+        if self.newest:
+            return f"{release_name(self.oldest)} to {release_name(self.newest)}"
+        return "an unknown release" if self.oldest == OLDEST else f"{release_name(self.oldest)} or later"
+
+
+def is_propagated(item: ApiObject) -> bool:
+    """Whether Karmada put this object into a member. Before v1.6 only the label of its Work says so."""
+    labels = item.metadata.labels
+    return labels.get("karmada.io/managed") == "true" or "work.karmada.io/name" in labels
+
+
+def release_name(release: Release) -> str:
+    return f"v{release[0]}.{release[1]}"
+
+
+def usual_release(releases: dict[Component, Release]) -> Release:
+    """The release that most components have; of two, the newer."""
+    tally = Counter(releases.values())
+    return max(tally, key=lambda release: (tally[release], release))
+
+
+@derived
+async def vintage(see: Evidence, program: str = "karmada-controller-manager") -> Vintage:
+    """By the image tag of `program`, or of most others. Old installs run `latest`, and then the CRDs give a range."""
+    if releases := (await visible_install(see)).releases:
+        release = next((own for c, own in releases.items() if c.program == program), usual_release(releases))
+        return Vintage(release, release)
+    return await see.optional(_by_crds(see)) or await see.optional(_by_groups(see)) or Vintage()
+
+
+def _between(present: set[Release], absent: set[Release]) -> Vintage:
+    oldest = max(present, default=OLDEST)
+    later = min((first for first in absent if first > oldest), default=None)
+    return Vintage(oldest, (later[0], later[1] - 1) if later and present else None)
+
+
+async def _by_crds(see: Evidence) -> Vintage:
+    names = {crd.name for crd in await see.list(MAIN, CustomResourceDefinition, metadata_only=True)}
+    present = {first for name, first in FIRST_RELEASE_OF_CRD.items() if name in names}
+    # Saved output holds only what someone thought of saving.
+    return _between(present, set() if see.targets[MAIN].saved_groups else set(FIRST_RELEASE_OF_CRD.values()))
+
+
+async def _by_groups(see: Evidence) -> Vintage:
+    """For a user who may not list CRDs."""
+    served, firsts = await kube.api_groups(see, MAIN), dict[str, Release]()
+    for name, first in FIRST_RELEASE_OF_CRD.items():
+        group = name.partition(".")[2]
+        firsts[group] = min(first, firsts.get(group, first))
+    return _between({first for group, first in firsts.items() if group in served}, set(firsts.values()))

@@ -1,0 +1,67 @@
+"""Stored certificates that are unreadable, or paired with the wrong key."""
+
+from collections.abc import AsyncIterator
+
+from doctor import Evidence, Finding, Fix, Problem, Severity, check, kube
+from doctor.kube.secret_commands import fetch_encoded, store
+from doctor_kubernetes.certificates.store import Use, find_file, uses
+from doctor_kubernetes.certificates.wrong_file import wrong_key
+from doctor_kubernetes.crashes import CRASH_LOOP
+from doctor_kubernetes.pods import control_plane_workloads
+
+UNREADABLE = Problem(
+    "certificate.unreadable",
+    severity=Severity.FAIL,
+    why="A flag names this entry as a certificate, but it holds none. It is often empty, or was base64-encoded twice.",
+    signatures=[r"failed to find any PEM data", r"data does not contain any valid RSA or ECDSA certificates"],
+)
+KEY_MISMATCH = Problem(
+    "certificate.key-mismatch",
+    severity=Severity.FAIL,
+    why="A certificate works only with the key that it was issued for. A program that starts with another one exits.",
+    signatures=[r"tls: private key (?:type )?does not match public key"],
+)
+
+
+@check(for_each=control_plane_workloads)
+async def certificates_fit_their_keys(component: kube.Component, see: Evidence) -> AsyncIterator[Finding]:
+    """Each certificate that a control-plane pod uses can be read, and belongs to its key."""
+    for use in await uses(see, component):
+        file, flag = use.file, component.owner.quote(use.flag, use.file)
+        if not use.certificates:
+            yield UNREADABLE.found(
+                file,
+                f"{file} holds no certificate",
+                evidence=[flag, file.quote(f"{file.content.size} bytes, none of them a PEM certificate")],
+                fix=Fix("Store the PEM file there again. `kubectl create secret --from-file` does the base64 itself."),
+                discriminator=file.key,
+                explains=[CRASH_LOOP.on(component)],
+            )
+        elif not use.is_authority and (use.key or file.content.kubeconfig):
+            certificate = use.certificates[0]
+            if use.private_key == certificate.public_key:
+                continue
+            if use.key and (wrong := await wrong_key(see, component, use.key, certificate)):
+                yield wrong.found(see, KEY_MISMATCH, f"is not the key of {file.key}", [CRASH_LOOP.on(component)])
+            else:
+                yield KEY_MISMATCH.found(
+                    file,
+                    f"{use.key or 'The key'} is not the key of the certificate {file}",
+                    evidence=[
+                        flag,
+                        file.quote(f"{certificate.label}; the key is {(use.private_key or 'unreadable')[:10]}"),
+                    ],
+                    fix=await _restore_key(see, use),
+                    discriminator=file.key,
+                    explains=[CRASH_LOOP.on(component)],
+                )
+
+
+async def _restore_key(see: Evidence, use: Use) -> Fix:
+    right = await find_file(see, use.component, lambda file: file.content.private_key == use.certificates[0].public_key)
+    if not (right and use.key):
+        return Fix("Put back the pair that belongs together, from a backup or the installer's files.")
+    spare = store(see, use.key.holder, f"{use.key.key}.old", fetch_encoded(see, use.key))
+    change = store(see, use.key.holder, use.key.key, fetch_encoded(see, right))
+    text = f"{right} is the right key. Copy it over; the wrong one is kept in the Secret as {use.key.key}.old."
+    return Fix(text, [spare, change, *kube.restart(see, use.component)])

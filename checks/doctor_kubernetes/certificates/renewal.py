@@ -1,0 +1,88 @@
+"""The certificates that a control plane uses, and fixes that renew one of them or a whole install's."""
+
+import asyncio
+from dataclasses import dataclass
+
+from doctor import Certificate, Evidence, Fix, Subject, derived, kube
+from doctor_kubernetes.certificates.authorities import renew_authority
+from doctor_kubernetes.certificates.reissue import (
+    NEW_FRONT_PROXY_CA,
+    front_proxy_ca,
+    new_bundle_path,
+    new_certificate_path,
+    reissue,
+)
+from doctor_kubernetes.certificates.replacing import copies_of
+from doctor_kubernetes.certificates.store import Use, stored_issuer, uses
+from doctor_kubernetes.certificates.upkeep import certificate_caveat
+from doctor_kubernetes.pods import control_plane_workloads
+
+
+@dataclass
+class InUse:
+    """One certificate, with every place in one namespace that holds a copy."""
+
+    certificate: Certificate
+    uses: list[Use]
+
+    @property
+    def main(self) -> Use:
+        return min(self.uses, key=lambda use: (bool(use.file.content.kubeconfig), use.file.holder.name, use.file.key))
+
+    @property
+    def subject(self) -> Subject:
+        return self.main.file.subject
+
+
+async def _all_uses(see: Evidence) -> list[Use]:
+    each = await asyncio.gather(*(see.or_gap(uses(see, c)) for c in await control_plane_workloads(see)))
+    return [use for found in each for use in found or ()]
+
+
+@derived
+async def certificates_in_use(see: Evidence) -> list[InUse]:
+    found: dict[object, InUse] = {}
+    for use in await _all_uses(see):
+        # A bundle may keep a retired CA beside its successor.
+        newest = sorted(use.certificates, key=lambda certificate: certificate.not_after)[-1:]
+        for certificate in newest if use.is_authority else use.certificates[:1]:
+            key = (use.component.cluster, use.component.namespace, certificate)
+            found.setdefault(key, InUse(certificate, [])).uses.append(use)
+    return list(found.values())
+
+
+async def renew(see: Evidence, used: InUse) -> Fix:
+    use = used.main
+    if used.certificate.is_ca:
+        return await renew_authority(see, use, used.certificate)
+    return await reissue(see, use.component, use.file, await stored_issuer(see, use.component, use.certificates))
+
+
+async def renew_together(see: Evidence, batch: list[InUse]) -> Fix:
+    fixes = [await renew(see, used) for used in batch]
+    commands = [line for fix in fixes for line in fix.commands]
+    # A pod is restarted once, and only when all that it reads is new.
+    last = [
+        line
+        for component in dict.fromkeys(use.component for used in batch for use in used.uses)
+        for line in (*kube.refresh_mounts(see, component), *kube.restart(see, component))
+        if line in commands
+    ]
+    commands = [*(line for line in commands if line not in last), *dict.fromkeys(last)]
+    if batch[0].certificate.is_ca or not all(fix.commands for fix in fixes):
+        names = [f"{used.main.file.key}: " if used.certificate.is_ca else "" for used in batch]
+        return Fix(" ".join(name + fix.text for name, fix in zip(names, fixes, strict=True)), commands)
+    replaced, cas = [], "So do the CAs."
+    for used, fix in zip(batch, fixes, strict=True):
+        near, old = used.main.component, used.certificate
+        replaced += [(copy, new_certificate_path(old)) for copy in await copies_of(see, near, old)]
+        if NEW_FRONT_PROXY_CA in fix.text and (trusted := await front_proxy_ca(see, near, used.main.file)):
+            replaced.append((trusted, new_bundle_path(old)))
+            cas = NEW_FRONT_PROXY_CA
+    return Fix(
+        f"Reissue {'both' if len(batch) == 2 else f'all {len(batch)}'} for a year, with every copy in Secrets and in "
+        f"your kubeconfig. No data and no token is lost, as their keys stay the same. {cas} The last commands restart "
+        "the programs that do not reload them. What is replaced is kept in ./doctor-fix-*."
+        + await certificate_caveat(see, replaced, is_authority=False),
+        commands,
+    )

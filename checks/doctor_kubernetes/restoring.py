@@ -1,0 +1,123 @@
+"""Fixes that bring back a deleted Secret, ConfigMap or key, from a running pod or from another entry."""
+
+import posixpath
+from dataclasses import dataclass
+
+from doctor import Evidence, Fix, kube, shell
+from doctor.kube import Component, Installer, Source, StoredFile, secret_commands
+from doctor.kube.types import DataHolder, Pod, Secret, VolumeMount
+from doctor_kubernetes.certificates.store import neighbouring_files
+
+
+@dataclass(eq=False)
+class _Donor:
+    """A running pod that still has the files."""
+
+    component: Component
+    pod: Pod
+    mount: VolumeMount
+
+    def run(self, see: Evidence, *words: str) -> shell.Shell:
+        return kube.kubectl_on(see, self.pod, "exec", "-c", self.component.container.name, "--", *words)
+
+
+async def _donors(see: Evidence, near: Component, source: Source) -> list[_Donor]:
+    """The best first: a whole volume, in one of Karmada's own images. Those of Kubernetes have no cat."""
+    found = []
+    for component in [near, *(other for other in near.beside if other.program and other is not near)]:
+        for pod in await see.optional(kube.serving_pods(see, component)) or ():
+            volumes = {
+                volume.name
+                for volume in pod.spec.volumes
+                if (own := volume.secret if source.kind is Secret else volume.config_map)
+                and (own.name or own.secret_name) == source.name
+                and not own.items
+            }
+            found += [_Donor(component, pod, m) for m in component.container.volume_mounts if m.name in volumes]
+    return sorted(found, key=lambda d: (bool(d.mount.sub_path), not d.component.program.startswith("karmada-")))
+
+
+def _installer_advice(component: Component, source: Source) -> str:
+    origin = component.origin
+    if not (origin and origin.rewrites and component.is_of_karmada and source.name.startswith(origin.name)):
+        return ""
+    if origin.installer is Installer.HELM:
+        if component.program == "karmada-agent" or source.name == f"{origin.name}-external-etcd-cert":
+            return kube.recreation(origin) + kube.HELM_CONFLICT
+        if source.name.removeprefix(origin.name) not in ("-cert", "-webhook-cert", "-kubeconfig"):
+            return ""
+        return f" An upgrade of {origin} writes it again only with certs.mode=custom.{kube.HELM_CONFLICT}"
+    servers = [c for c in component.beside if c.program == "kube-apiserver" and c.origin == origin]
+    if any(source.name == f"{kube.Instance(server).name}-cert" for server in servers):
+        return f" Do that first: {origin} gets new CAs if the operator reconciles it without this Secret."
+    return kube.recreation(origin)
+
+
+async def restore(see: Evidence, component: Component, source: Source) -> Fix:
+    advice = _installer_advice(component, source)
+    if not (donor := next(iter(await _donors(see, component, source)), None)):
+        return Fix(f"Restore {source.name} from a backup, or from the installer's files.{advice}")
+    folder, path = f"doctor-fix-{source.name}", donor.mount.mount_path
+    text = f"Do not restart {donor.pod.name}: it still has the files. Recreate {source.name} from them."
+    if key := donor.mount.sub_path:
+        text += f" It mounts only {key}, so any other entry must come from a backup."
+        copy = secret_commands.into(donor.run(see, "cat", path), f"{folder}/{key}")
+    else:
+        each = shell.Shell('"$file"')
+        one = secret_commands.into(
+            donor.run(see, "cat", shell.concat(f"{path}/", each)), shell.concat(f"{folder}/", each)
+        )
+        copy = shell.Shell(f"files=$({donor.run(see, 'ls', path)}) && (for file in $files; do {one} || exit; done)")
+    kind = ["secret", "generic"] if source.kind is Secret else ["configmap"]
+    origin = component.origin
+    if origin and origin.installer is Installer.HELM and source.name == f"{origin.name}-webhook-cert":
+        # A Secret's type cannot be changed, so with another every later upgrade would fail.
+        kind.append("--type=kubernetes.io/tls")
+    steps = shell.all_of(
+        shell.command("mkdir", "-m", "700", folder),
+        copy,
+        see.kubectl(
+            component.cluster, "-n", component.namespace, "create", *kind, source.name, f"--from-file={folder}"
+        ),
+        shell.command("rm", "-r", folder),
+    )
+    return Fix(text + advice, [steps])
+
+
+def _renamed(holder: DataHolder, key: str) -> str | None:
+    """The entry that holds what `key` should, told by its content: the other half of a pair, or the one kubeconfig."""
+    stem, extension = posixpath.splitext(key)
+    entries, fitting = holder.described, []
+    if extension == ".crt" and (half := entries.get(f"{stem}.key")):
+        fitting = [name for name, e in entries.items() if any(c.public_key == half.private_key for c in e.certificates)]
+    elif extension == ".key" and (half := entries.get(f"{stem}.crt")) and half.certificates:
+        fitting = [name for name, entry in entries.items() if entry.private_key == half.certificates[0].public_key]
+    elif "config" in key:
+        fitting = [name for name, entry in entries.items() if entry.kubeconfig]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+async def restore_key(see: Evidence, component: Component, source: Source, holder: DataHolder, key: str) -> Fix:
+    if isinstance(holder, Secret) and (other := _renamed(holder, key)):
+        store = secret_commands.store(see, holder, key, secret_commands.fetch_encoded(see, StoredFile(holder, other)))
+        restart = [] if await see.optional(kube.serving_pods(see, component)) else kube.restart(see, component)
+        return Fix(f"What it needs is in the Secret as {other}. Copy that to {key}.", [store, *restart])
+    # The kubelet takes the file from a pod that mounts the whole volume, but never touches one mounted by subPath.
+    donor = next((d for d in await _donors(see, component, source) if d.mount.sub_path == key), None)
+    if isinstance(holder, Secret) and donor:
+        read = shell.pipeline(donor.run(see, "cat", donor.mount.mount_path), shell.command("openssl", "base64", "-A"))
+        text = f"Do not restart {donor.pod.name}: it still has the file. Copy {key} back from there."
+        return Fix(text, [secret_commands.store(see, holder, key, read)])
+    twins = [file for file in await see.optional(neighbouring_files(see, component)) or () if file.key == key]
+    # Names such as tls.crt mean something else in every Secret.
+    if (
+        isinstance(holder, Secret)
+        and twins
+        and not key.startswith("tls.")
+        and len({file.content for file in twins}) == 1
+    ):
+        store = secret_commands.store(see, holder, key, secret_commands.fetch_encoded(see, twins[0]))
+        return Fix(
+            f"Copy it from {twins[0].subject}, which has a key of that name.", [store, *kube.restart(see, component)]
+        )
+    return Fix(f"Restore {key} from a backup or the installer's files, or correct its name in {component.subject}.")

@@ -1,0 +1,50 @@
+"""Errors as kubectl, Karmada, Kubernetes and etcd word them. Each line of the table is a best match and an error."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.test_explain import codes, matches
+
+TABLE = [line.split(" ", 1) for line in Path(__file__).with_name("explain_wordings.txt").read_text().splitlines()]
+HANG = "[karmada-agent-start] Waiting to perform the TLS Bootstrap"
+
+
+@pytest.mark.parametrize(("cause", "error"), TABLE)
+def test_the_likeliest_cause_leads(cause, error):
+    assert [*codes(error), "nothing"][0] == cause
+
+
+def test_a_silent_register_gets_every_cause_unless_an_error_follows():
+    found = matches(HANG)
+    assert [match.code for match in found] == [
+        *("joining.token-invalid", "karmada.advertised-address-wrong"),
+        *("endpoint.filtered", "joining.bootstrap-object-missing"),
+    ]
+    assert "cluster-info is missing" in found[0].why
+    after = codes(f"{HANG}\nerror: none of the public keys [sha256:ab] are pinned")
+    assert after[0] == "joining.ca-hash-wrong"
+    assert "karmada.advertised-address-wrong" not in after
+
+
+@pytest.mark.parametrize(
+    ("error", "confirm"),
+    [
+        ("x509: certificate is valid for a, not karmada-webhook.karmada-system.svc", "check --host-kubeconfig"),
+        ("x509: certificate is valid for a.b.svc, not example.com", "check --external-address example.com"),
+        ('Get "https://a.b.svc:5443/": dial tcp 10.96.3.3:5443: i/o timeout', "check --host-kubeconfig"),
+        ("Failed to do cluster health check for cluster m1, err is : i/o timeout", "check --cluster m1"),
+        ("Failed to update resource(kind=Job, ci/pi) in cluster m1, err: it is invalid", "why Job/pi -n ci"),
+        ("Failed to retain fields for resource(kind=Widget, a/b) in cluster m1: <string>:2: nil", "why Widget/b -n a"),
+        ("Failed scheduling ResourceBinding(shop/web-v2-deployment): no clusters fit", "why deployment/web-v2 -n shop"),
+        ("Failed scheduling clusterResourceBinding(view-clusterrole): no clusters fit", "why clusterrole/view"),
+    ],
+)
+def test_the_confirming_command_takes_what_it_can_use_from_the_line(error, confirm):
+    assert matches(error)[0].confirm.startswith(f"doctor {confirm}")
+
+
+def test_routine_information_is_not_blamed_for_a_crash():
+    routine, end = "I1225 14:53:28.431973 1 detector.go:1] No policy match for resource\n", "leader election lost"
+    assert codes(routine) == ["propagation.no-policy"]
+    assert codes(f"{routine}E1225 14:53:29.000000 1 main.go:1] {end}\n") == ["karmada.leader-lease-stale"]

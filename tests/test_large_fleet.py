@@ -1,0 +1,126 @@
+"""The simulated fleet of the benchmarks, at a size that a test can afford, and with every list compressed."""
+
+import asyncio
+import json
+import subprocess
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec import Raw
+
+from benchmarks.fleet import faults, world
+from benchmarks.fleet.answers import AS_METADATA
+from benchmarks.fleet.server import listening
+from benchmarks.fleet.world import WORKS
+from benchmarks.measuring import shortcomings
+from doctor import MAIN, Route, StoredLogin
+from doctor.evidence import shelf
+from doctor.live import objects
+from doctor_karmada.search import comparison
+from tests.support import cli
+from tests.support.asking import asking
+from tests.support.programs import program, wait_until
+
+MEMBERS, BINDINGS = 10, 120
+
+
+@pytest.fixture(scope="module")
+def broken(tmp_path_factory):
+    with listening(MEMBERS, BINDINGS, latency=0) as fleet:
+        yield fleet, faults.plant(fleet.world), fleet.write_kubeconfig(tmp_path_factory.mktemp("fleet") / "config")
+
+
+@pytest.fixture
+def packed(monkeypatch):
+    for name, value in ("PACKED_FROM_BYTES", 0), ("_BLOCK_BYTES", 5000), ("_LONGEST_PLAIN_LIST", 2):
+        monkeypatch.setattr(shelf, name, value)
+    monkeypatch.setattr(objects, "PAGE_SIZE", 50)
+
+
+def test_the_planted_faults_are_found_live_and_in_the_replay(broken, packed, tmp_path):
+    fleet, planted, config = broken
+    fleet.asked.clear()
+    report = cli.check(
+        config, "--record", tmp_path / "bundle.tar.gz", "--probe-timeout", "1m", "--timeout", "3m"
+    ).report
+    assert shortcomings(report, planted) == []
+    replayed = cli.run("check", "--from", tmp_path / "bundle.tar.gz", "-o", "json").report
+    assert (replayed["findings"], replayed["checks"]) == (report["findings"], report["checks"])
+    every_work = [asked for asked in fleet.asked if asked.target.startswith(WORKS) and "Selector" not in asked.target]
+    assert [asked.metadata_only for asked in every_work] == [True] * 8
+
+
+def test_search_is_compared_where_each_member_has_objects(monkeypatch, tmp_path):
+    monkeypatch.setattr(world, "WORKLOADS_OF_A_NAMESPACE", world.WORKLOADS_OF_A_POLICY)
+    monkeypatch.setattr(comparison, "MOST_OBJECTS", 2)
+    with listening(MEMBERS, 100, latency=0) as fleet:
+        left_out = set(list(fleet.world.members)[::2])
+        faults.leave_out_of_search(fleet.world, left_out)
+        config = fleet.write_kubeconfig(tmp_path / "config")
+        report = cli.check(config, "--only", "*search-returns*", "--probe-timeout", "1m").report
+    assert shortcomings(report, {("search.member-missing", name) for name in left_out}) == []
+    assert all("/namespaces/" in asked.target for asked in fleet.asked if "search/cache" in asked.target)
+
+
+def test_a_members_stored_token_takes_one_connection_and_leaves_none_open(broken):
+    fleet, _, config = broken
+    name, site = next(iter(fleet.world.members.items()))
+    login = StoredLogin(MAIN, "karmada-cluster", name, "token", "caBundle", site.url)
+    route = Route(name, "stored", login=login)
+
+    def is_connected():
+        return any(site.url.endswith(f":{w.get_extra_info('sockname')[1]}") for w in list(fleet.connections))
+
+    async def ask_twice(see):
+        for paths in ("/api", "/apis", "/readyz"), ["/api/v1"]:
+            assert {answer.status for answer in await asyncio.gather(*(see.http(route, p) for p in paths))} == {200}
+            await asyncio.to_thread(wait_until, lambda: not is_connected(), "it is closed", 20)
+
+    fleet.accepted.clear()
+    asking(config, ask_twice)
+    assert fleet.accepted[name] == 2
+
+
+def test_a_run_that_misses_invents_or_cannot_tell_does_not_count():
+    subject = {"name": "a"}
+    report = {
+        "findings": [{"code": "x.other", "subject": subject, "caused_by": [], "severity": "warn"}],
+        "checks": [{"name": "c", "subject": subject, "status": "unknown", "reason": "slow"}],
+    }
+    assert shortcomings(report, {("x.planted", "a")}, frozenset("b")) == [
+        "not found: x.planted on a",
+        "invented: x.other on a",
+        "passed: b",
+        "unknown: c on a: slow",
+    ]
+    assert shortcomings(report, set(), frozenset("a")) == []
+
+
+def test_kubectl_reads_it_page_by_page(broken, tmp_path):
+    fleet, _, config = broken
+
+    def kubectl(*arguments):
+        line = [program("kubectl"), "--kubeconfig", config, "--cache-dir", tmp_path, "get", *arguments]
+        return subprocess.run(line, capture_output=True, text=True, check=True).stdout
+
+    fleet.asked.clear()
+    assert len(set(kubectl("resourcebindings", "-A", "--chunk-size=50", "-o", "name").split())) == BINDINGS
+    assert sum("resourcebindings" in asked.target for asked in fleet.asked) == 3
+    page = json.loads(kubectl("--raw", f"{WORKS}?limit=2&{AS_METADATA}"))
+    assert [sorted(item) for item in page["items"]] == [["apiVersion", "kind", "metadata"]] * 2
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.lists(st.tuples(st.sampled_from("abcdefgh"), st.none() | st.integers(0, 50_000)), max_size=40))
+def test_a_packed_shelf_holds_what_a_dict_would(steps):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(shelf, "PACKED_FROM_BYTES", 100_000)
+        stored, plain = shelf.Shelf(), {}
+        for number, (name, size) in enumerate(steps):
+            for mapping in stored, plain:
+                if size is None:
+                    mapping.pop(("", name), None)
+                else:
+                    mapping["", name] = Raw(json.dumps([number, "\0" + "x" * size], indent=1).encode())
+        assert list(stored.items()) == list(plain.items())
