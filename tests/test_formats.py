@@ -5,8 +5,6 @@ import os
 import re
 import resource
 import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import cmarkgfm
 import html5lib
@@ -228,32 +226,29 @@ def test_certificates_are_listed_by_expiry_and_exported():
     assert 'certificate_expiry_timestamp_seconds{certificate="ca"} 2082758400\n' in render_prometheus(report)
 
 
+def opened_in_a_browser(html, folder):
+    """The page after its scripts ran, and the browser's log of requests."""
+    folder.mkdir()
+    page, requests = folder / "report.html", folder / "requests.json"
+    page.write_text(html)
+    flags = ["--headless", "--disable-gpu", "--disable-background-networking", "--no-proxy-server"]
+    flags += ["--no-sandbox"] if os.geteuid() == 0 else []
+    # Loopback too: any lookup that goes ahead makes Chromium probe its route to a public IPv6 address.
+    flags += ["--host-resolver-rules=MAP * ^NOTFOUND"]
+    flags += [f"--user-data-dir={folder}/profile", f"--log-net-log={requests}", "--dump-dom"]
+    done = subprocess.run([program("chromium"), *flags, page.as_uri()], capture_output=True, text=True, timeout=180)
+    return done.stdout, requests.read_text()
+
+
 def test_a_browser_runs_nothing_and_fetches_nothing(tmp_path):
-    asked = []
+    hostile = "</title></style><img src=http://127.0.0.1:2/leak><script>document.body.remove()</script>"
+    shown, requests = opened_in_a_browser(render_html(soaked_in(hostile)), tmp_path / "report")
+    shown_raw, requests_raw = opened_in_a_browser(f"<body>{hostile}", tmp_path / "unescaped")
 
-    class Page(BaseHTTPRequestHandler):
-        def do_GET(self):
-            asked.append(self.path)
-            self.send_response(200)
-            self.end_headers()
-            hostile = "</title></style><img src=/leak><script>document.body.remove()</script>"
-            self.wfile.write(render_html(soaked_in(hostile)).encode())
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Page) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        flags = ["--headless", "--disable-gpu", "--disable-background-networking", "--no-proxy-server"]
-        flags += ["--no-sandbox"] if os.geteuid() == 0 else []
-        flags += [
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-            f"--user-data-dir={tmp_path}",
-            "--dump-dom",
-        ]
-        url = f"http://127.0.0.1:{server.server_port}/report.html"
-        shown = subprocess.run([program("chromium"), *flags, url], capture_output=True, text=True, timeout=180).stdout
-        server.shutdown()
-
-    assert asked == ["/report.html"]
-    assert "<pre>&lt;/title&gt;&lt;/style&gt;&lt;img src=/leak&gt;" in shown
+    assert "<pre>&lt;/title&gt;&lt;/style&gt;&lt;img src=http://127.0.0.1:2/leak&gt;" in shown
+    assert "/leak" not in requests
+    assert "/leak" in requests_raw
+    assert "<body>" not in shown_raw
 
 
 @pytest.mark.parametrize(
