@@ -6,6 +6,7 @@ from base64 import b64encode
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from tests.support.pki import Pair, issue
 from tests.support.programs import free_port, program, running, wait_until
@@ -78,7 +79,11 @@ class ApiServer:
 def etcd(folder, *flags, scheme="http"):
     url, peer = f"{scheme}://127.0.0.1:{free_port()}", f"http://127.0.0.1:{free_port()}"
     listeners = [f"--listen-client-urls={url}", f"--advertise-client-urls={url}", f"--listen-peer-urls={peer}"]
-    with running([program("etcd"), f"--data-dir={folder}/etcd", *listeners, *flags], folder / "etcd.log"):
+    # Each etcd reserves 128 MB for its log, so its data must not outlive it.
+    with (
+        TemporaryDirectory(dir=folder) as data,
+        running([program("etcd"), f"--data-dir={data}", *listeners, *flags], folder / "etcd.log"),
+    ):
         yield url
 
 
