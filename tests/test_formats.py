@@ -227,27 +227,30 @@ def test_certificates_are_listed_by_expiry_and_exported():
 
 
 def opened_in_a_browser(html, folder):
-    """The page after its scripts ran, and the browser's log of requests."""
+    """The page after its scripts ran, and the addresses that it asked for."""
     folder.mkdir()
-    page, requests = folder / "report.html", folder / "requests.json"
-    page.write_text(html)
+    page, log = folder / "report.html", folder / "requests.json"
+    # The log leaves out files, so relative addresses must lead elsewhere.
+    page.write_text(f"<base href=http://127.0.0.1:2/>{html}")
     flags = ["--headless", "--disable-gpu", "--disable-background-networking", "--no-proxy-server"]
     flags += ["--no-sandbox"] if os.geteuid() == 0 else []
     # Loopback too: any lookup that goes ahead makes Chromium probe its route to a public IPv6 address.
     flags += ["--host-resolver-rules=MAP * ^NOTFOUND"]
-    flags += [f"--user-data-dir={folder}/profile", f"--log-net-log={requests}", "--dump-dom"]
+    flags += [f"--user-data-dir={folder}/profile", f"--log-net-log={log}", "--dump-dom"]
     done = subprocess.run([program("chromium"), *flags, page.as_uri()], capture_output=True, text=True, timeout=180)
-    return done.stdout, requests.read_text()
+    events = [event.get("params", {}) for event in json.loads(log.read_text())["events"]]
+    # "null" is the origin of a file. The browser's own requests have none.
+    return done.stdout, {event["url"] for event in events if event.get("initiator") == "null"}
 
 
 def test_a_browser_runs_nothing_and_fetches_nothing(tmp_path):
-    hostile = "</title></style><img src=http://127.0.0.1:2/leak><script>document.body.remove()</script>"
+    hostile = "</title></style><img src=/leak><script>document.body.remove()</script>"
     shown, requests = opened_in_a_browser(render_html(soaked_in(hostile)), tmp_path / "report")
     shown_raw, requests_raw = opened_in_a_browser(f"<body>{hostile}", tmp_path / "unescaped")
 
-    assert "<pre>&lt;/title&gt;&lt;/style&gt;&lt;img src=http://127.0.0.1:2/leak&gt;" in shown
-    assert "/leak" not in requests
-    assert "/leak" in requests_raw
+    assert "<pre>&lt;/title&gt;&lt;/style&gt;&lt;img src=/leak&gt;" in shown
+    assert requests == set()
+    assert requests_raw == {"http://127.0.0.1:2/leak"}
     assert "<body>" not in shown_raw
 
 
