@@ -87,8 +87,10 @@ class CauseGraph:
         return not self._causes[identifier]
 
     def _safe_fix(self, finding: LinkedFinding) -> Fix:
-        above = self._ancestry(finding.id) - {finding.id} if finding.fix.destroys else ()
-        if any(self._findings[cause].forbids_deletions for cause in above):
+        above = [self._findings[cause] for cause in self._ancestry(finding.id) - {finding.id}]
+        if any(cause.forbids_repairs for cause in above):
+            return Fix("Follow the fix of the root cause. A repair of this finding would work against that fix.")
+        if finding.fix.destroys and any(cause.forbids_deletions for cause in above):
             return Fix("Mend the cause first, and delete nothing: the objects that seem to be gone may come back.")
         return finding.fix
 

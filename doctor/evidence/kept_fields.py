@@ -20,7 +20,8 @@ _LOGIN_IN_IMAGE = re.compile(r"@(?!sha\d+:)|[?=]")
 _URL_QUERY = re.compile(r"(://[^?\s]*\?)(\S+)")
 _ANNOTATIONS = "metadata.annotations."
 _UID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_MAY_HOLD_PASSWORD = re.compile(r"pass|PASS|Pass|token|TOKEN|SECRET|_KEY")
+# A quick test on lower-case text, for a part of each secret name or a login. A bare "key" is a toleration's.
+_MAY_HOLD_PASSWORD = re.compile(r'pass|pw|pin"|token|secret|cred|auth|cookie|sig|dsn|key(?:(?<!"key)|.?data)|@| -[ap]')
 _MOST_REMEMBERED = 20_000
 
 
@@ -148,7 +149,7 @@ class KeptFields:
             return self.text(text)
         # These copy an object or a policy, whose own fields tell what to look for in messages.
         if name.endswith(("/last-applied-configuration", "/applied-placement")):
-            if _MAY_HOLD_PASSWORD.search(text):
+            if _MAY_HOLD_PASSWORD.search(text.lower()):
                 # An earlier password, which the fields no longer hold.
                 self._scrub.echoes.note_passwords_in(text)
             return self._digest.only(text)

@@ -202,6 +202,7 @@ class LinkedFinding(Finding, frozen=True, kw_only=True):
     blocks: tuple[Outage, ...] = ()
     is_fallback: bool = False
     forbids_deletions: bool = False
+    forbids_repairs: bool = False
     suspicion: Suspicion | None = None
 
 

@@ -55,6 +55,8 @@ class Problem:
     """
     forbids_deletions: bool = False
     """Objects seem to be gone and may come back, so no finding beneath this one prints a destructive command."""
+    forbids_repairs: bool = False
+    """The subject is to go, so no finding beneath this one prints a fix that would keep the subject working."""
 
     def found(
         self,
@@ -97,6 +99,7 @@ class Problem:
             blocks=tuple(blocks),
             is_fallback=self.is_fallback,
             forbids_deletions=self.forbids_deletions,
+            forbids_repairs=self.forbids_repairs,
         )
 
     def on(self, about: HasSubject, discriminator: str | None = None) -> Link:

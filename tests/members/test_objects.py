@@ -11,6 +11,7 @@ from doctor.karmada.types.bindings import ClusterResourceBinding, ResourceBindin
 from doctor.karmada.types.clusters import Cluster, ClusterAffinity
 from doctor.karmada.types.works import Work
 from doctor.kube.types import APIService, Namespace, Service
+from tests.support.bundles import RECORDINGS, replay
 from tests.support.members import Members, proxy
 
 METRICS = "v1beta1.metrics.k8s.io"
@@ -126,6 +127,13 @@ def test_no_command_deletes_a_ready_member_that_may_be_a_clone():
     fix = sharing_an_id().cause("member.joined-twice").fix
     assert "cloned" in fix.text
     assert not fix.commands
+
+
+def test_nothing_beneath_a_duplicate_brings_the_duplicate_back():
+    findings = replay(RECORDINGS / "member-joined-twice.tar.gz").findings
+    beneath = [finding for finding in findings if finding.caused_by]
+    assert "member.secret-ref-missing" in {finding.code for finding in beneath}
+    assert not any(finding.fix.commands for finding in beneath)
 
 
 def test_a_ready_duplicate_is_cut_off_before_it_is_deleted():

@@ -66,6 +66,13 @@ def test_a_value_from_any_place_is_removed_in_its_usual_spellings(place, secret)
         assert echoes.remove(f"refused ({spelling}) twice") == f"refused ({REDACTED}) twice"
 
 
+@pytest.mark.parametrize("name", ["apiKey", "pwd", "DB_DSN", "clientSecret", "creds", "keyData", "sessionCookie"])
+def test_an_earlier_credential_of_any_name_is_removed(name):
+    annotations = {LAST_APPLIED: json.dumps({name: "Zq7canary4Xv9"})}
+    echoes = echoes_after((WIDGET, {"metadata": {"name": "w", "annotations": annotations}}))
+    assert echoes.remove("refused Zq7canary4Xv9") == f"refused {REDACTED}"
+
+
 @pytest.mark.parametrize(
     "value",
     ["production", "karmada-system", "10.0.0.7:5432", "https://db.shop.svc:443", "2026-01-02T03:04:05Z", "v1beta1"],

@@ -24,6 +24,7 @@ JOINED_TWICE = Problem(
         r"the same cluster has been registered",
     ],
     confirm="check [--cluster {cluster}]",
+    forbids_repairs=True,
 )
 ID_SHARED = Problem(
     "member.id-of-another-cluster",
