@@ -43,7 +43,8 @@ def _problem(problem: Problem) -> Iterator[str]:
     yield f"### {problem.code}"
     yield f"Usually **{problem.severity}**. {inline(problem.why.replace('`', ''))}"
     if errors := [*problem.signatures, *problem.hints, *problem.symptoms]:
-        yield "Error messages, as regular expressions:"
+        beside = f", that count only beside {code(problem.context)}" if problem.context else ""
+        yield f"Error messages, as regular expressions{beside}:"
         yield "\n".join(f"- {code(signature)}" for signature in errors)
 
 

@@ -1,4 +1,7 @@
-"""Errors as kubectl, Karmada, Kubernetes and etcd word them. Each line of the table is a best match and an error."""
+"""Errors as kubectl, Karmada, Kubernetes and etcd word them.
+
+Each line of the table is a best match and an error. ⏎ stands for a line break.
+"""
 
 from pathlib import Path
 
@@ -7,7 +10,8 @@ import pytest
 from doctor.engine.plugins import load_catalog
 from tests.test_explain import codes, matches
 
-TABLE = [line.split(" ", 1) for line in Path(__file__).with_name("explain_wordings.txt").read_text().splitlines()]
+LINES = Path(__file__).with_name("explain_wordings.txt").read_text("utf-8").splitlines()
+TABLE = [line.replace("⏎", "\n").split(" ", 1) for line in LINES]
 HANG = "[karmada-agent-start] Waiting to perform the TLS Bootstrap"
 
 

@@ -16,6 +16,7 @@ from doctor.explain.ranking import ranked
 from doctor.explain.search import Hit, Search
 from doctor.explain.signatures import Strength, signatures_of
 from doctor.explain.speakers import Source, speaker_name
+from doctor.explain.stack import crashed_function
 from doctor.explain.wording import plain
 from doctor.model.errors import BadInput, nearest
 from doctor.model.finding import Severity
@@ -148,6 +149,8 @@ def _worded(hits: list[Hit], source: Source) -> Match:
     found = [pattern.search(line) for pattern in _ANYWHERE_IN_THE_LINE]
     found += [hit.match for hit in reversed(hits) if hit.match.string == best.match.string]
     values, quoted = _values(line, found), signature.pattern.search(line)
+    if function := crashed_function(line, (_hidden(plain(text)) for text in best.following)):
+        values["function"] = function
     return Match(
         code=signature.problem.code,
         why=signature.problem.why,

@@ -7,22 +7,43 @@ from doctor.explain.search import Hit, Search
 from doctor.explain.signatures import Strength
 from doctor.explain.speakers import Source
 from doctor.explain.wording import LOG_LINE, plain
+from doctor.model.finding import Severity
 
 RECENT_LINES = 100
 EXCERPT_LINES = 30
+MOST_FOR_A_LINE = 2
 _INFO = re.compile(r'\bI\d{4} \d\d:\d\d:|"v":\d')
 _ERROR = re.compile(r'\b[EF]\d{4} \d\d:\d\d:|"level":"(?:error|fatal)"|^[Ee]rror\b')
 _FATAL = re.compile(r'\bF\d{4} \d\d:\d\d:|"level":"fatal"|"command failed"|^[Ee]rror\b')
 # After one of these, what was being tried is all that the line tells.
 _SAYS_NOTHING = re.compile(r"timed out|time ?out|deadline exceeded|exit status|errors? occurred|Backoff|^\W*\w*\W*$")
+_ATTEMPT = re.compile(r"(?:failed|unable) to ", re.IGNORECASE)
 
 
 def ranked(search: Search) -> list[Hit]:
     hits = _that_count([hit for hit in search.hits.values() if not _is_fixed(hit, search.source)], search)
     hits = [hit for hit in hits if not _gives_way(hit, hits) and not _only_wraps(hit)]
+    hits = [hit for hit in hits if not _is_overtaken(hit, hits, search.last_error)]
     # A long log also holds faults that are over.
     recent = max((hit.line for hit in hits), default=0) - RECENT_LINES
-    return sorted(hits, key=lambda hit: (-hit.signature.strength, hit.line < recent, _rank(hit, hits)))
+    hits = sorted(hits, key=lambda hit: _rank(hit, hits))
+    return sorted(hits, key=lambda hit: (-hit.signature.strength, hit.line < recent, _is_crowding(hit, hits)))
+
+
+def _is_overtaken(hit: Hit, hits: list[Hit], last_error: str | None) -> bool:
+    """A weak match is no cause of a later, unknown error that the program died of and that tells more."""
+    if hit.signature.strength is Strength.SIGNATURE or last_error not in hit.following:
+        return False
+    last = plain(last_error or "")
+    is_known = any(last in other.match.string for other in hits)
+    return bool(_FATAL.search(last)) and not is_known and not _SAYS_NOTHING.search(innermost_error(last))
+
+
+def _is_crowding(hit: Hit, hits: list[Hit]) -> bool:
+    """One line's further readings leave room at the top for the errors of other lines."""
+    better = _on_its_line(hit, hits[: hits.index(hit)])
+    rivals = {other.signature.problem.code for other in better if other.signature.strength is Strength.SIGNATURE}
+    return hit.signature.strength is Strength.SIGNATURE and len(rivals) >= MOST_FOR_A_LINE
 
 
 def _is_fixed(hit: Hit, source: Source) -> bool:
@@ -48,6 +69,9 @@ def _tells(hint: Hit, search: Search, has_symptom: bool) -> bool:
     is_last = search.last_error is None or hint.match[0] in plain(search.last_error)
     # Any install prints "not found" and "already exists" on its way to the error that matters.
     if hint.signature.problem.is_fallback and not is_last and (has_symptom or not is_error):
+        return False
+    # Throttling and write conflicts go on beside any failure, and are no cause of a later error.
+    if hint.signature.problem.severity is not Severity.FAIL and not is_last:
         return False
     if not search.is_log or _FATAL.search(line):
         return True
@@ -80,13 +104,15 @@ def _gives_way(hit: Hit, hits: list[Hit]) -> bool:
 
 def _only_wraps(hit: Hit) -> bool:
     """A weak match before an error that tells more would draw the reader away from that error."""
-    if hit.signature.strength is not Strength.SYMPTOM:
+    strength = hit.signature.strength
+    is_attempt = hit.signature.problem.severity is Severity.FAIL and _ATTEMPT.match(hit.match[0])
+    if strength is Strength.SIGNATURE or (strength is Strength.HINT and not is_attempt):
         return False
     inner = innermost_error(hit.written)
     return hit.match.end() <= hit.match.string.rfind(inner) and not _SAYS_NOTHING.search(inner)
 
 
-def _rank(hit: Hit, hits: list[Hit]) -> tuple[bool, bool, bool, int, int, str]:
+def _rank(hit: Hit, hits: list[Hit]) -> tuple[bool, bool, bool, bool, int, int, str]:
     """Go words an error from the outside in, so what ends before the innermost error, or another, merely wraps it."""
     signature, (start, end) = hit.signature, hit.match.span()
     inner = hit.match.string.rfind(innermost_error(hit.written))
@@ -95,4 +121,4 @@ def _rank(hit: Hit, hits: list[Hit]) -> tuple[bool, bool, bool, int, int, str]:
     # The same error with its circumstances says more than the error alone.
     is_part_of_another = any(first < start and last >= end for first, last in rivals)
     detail, problem = signature.detail(hit.match[0]), signature.problem
-    return problem.is_fallback, wraps_another, is_part_of_another, -detail, hit.line, problem.code
+    return problem.is_fallback, wraps_another, is_part_of_another, not problem.context, -detail, hit.line, problem.code

@@ -16,6 +16,7 @@ BLOCK = 1 << 20
 REACH = 2048
 """The longest match that is certain to be found in a line that is too long to be read whole."""
 LONGEST_PASTE = 1 << 14
+_FOLLOWING_LINES = 40
 _REMEMBERED_BLOCKS = 4
 _ERROR_LEVELS = re.compile(r"\n[EF]\d{4} ")
 
@@ -27,6 +28,8 @@ class Hit:
     match: re.Match[str]
     written: str
     """The line as it was given."""
+    following: list[str]
+    """The next lines, which hold the stack if the line is a panic."""
 
 
 class Search:
@@ -77,21 +80,24 @@ class Search:
             self._remembered += len(shape)
         found: set[Signature] = set()
         tried: set[str] = set()
-        for number, line, shape in zip(reversed(numbers), reversed(lines), reversed(shapes), strict=True):
+        for at, line, shape in zip(reversed(range(len(lines))), reversed(lines), reversed(shapes), strict=True):
             candidates = self._candidates[shape]
             if candidates and not found.issuperset(candidates) and line not in tried:
                 tried.add(line)
-                for hit in self._match(number, line, candidates, found):
-                    self.hits[hit.signature] = hit
-                    found.add(hit.signature)
+                for signature, match in self._match(line, candidates, found):
+                    following = lines[at + 1 : at + 1 + _FOLLOWING_LINES]
+                    self.hits[signature] = Hit(signature, numbers[at], match, line, following)
+                    found.add(signature)
 
-    def _match(self, number: int, line: str, candidates: list[Signature], found: set[Signature]) -> Iterator[Hit]:
+    def _match(
+        self, line: str, candidates: list[Signature], found: set[Signature]
+    ) -> Iterator[tuple[Signature, re.Match[str]]]:
         """Also strikes out the candidates that no line of this shape can match."""
         text = plain(line)
         for signature in [candidate for candidate in candidates if candidate not in found]:
-            match = signature.pattern.search(text)
-            if match and self.source.may_have_said(text, signature.problem.speakers):
-                yield Hit(signature, number, match, line)
+            match, problem = signature.pattern.search(text), signature.problem
+            if match and self.source.may_have_said(text, problem.speakers) and self.source.shows(problem.context, text):
+                yield signature, match
             elif match or not signature.names_a_number:
                 candidates.remove(signature)
 

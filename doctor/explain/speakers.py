@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property, lru_cache
 
+from doctor.explain.wording import plain
 from doctor.model.releases import Version, version_of
 
 Voices = tuple[str, ...]
@@ -52,10 +54,10 @@ _WORDINGS: dict[Voices, str] = {
     ("karmadactl",): r"\[karmada-agent-start\]|is inaccessible, please check authorization",
     ("yurtadm",): r"error execution phase |\[kubelet-(?:start|check)\]",
     ("kubelet",): r"\bkubelet\[\d+\]:|\b(?:Warning|Normal) .{0,80} kubelet\b",
-    ("yurthub",): r"\byurthub\[\d+\]:",
+    ("yurthub",): r"\byurthub\[\d+\]:|\b(?:run yurthub failed|complete yurthub configuration error)",
     ("raven",): r"RavenEngine:|Proxy(?:Client|Server): ",
     ("karmada-operator",): r'controllerGroup="operator\.karmada\.io"',
-    (_AGENT,): "failed to register with karmada control plane",
+    (_AGENT,): "failed to register with karmada control plane|error building kubeconfig of (?:karmada|member)",
     ("etcd",): r'"caller":"(?:etcdserver|embed|etcdmain|rafthttp|v3rpc|mvcc|wal|etcdhttp)/',
 }
 _MARKS = [
@@ -101,6 +103,7 @@ class Source:
 
     voices: Voices
     versions: dict[str, Version]
+    head: str
 
     @classmethod
     def of(cls, text: str) -> "Source":
@@ -113,7 +116,7 @@ class Source:
         candidates = [*((_ALIASES.get(name, name),) for name in named), *filter(None, heard)]
         # A text in which several programs speak says nothing about a line that has no mark of its own.
         common = [name for name in PROGRAMS if candidates and all(name in voices for voices in candidates)]
-        return cls(tuple(common), versions)
+        return cls(tuple(common), versions, head)
 
     def speaker(self, line: str) -> Voices:
         """Who printed this line."""
@@ -128,6 +131,22 @@ class Source:
             return True
         relayed = (name for names, mark in _RELAYED if mark.search(line) for name in names)
         return any(fnmatchcase(name, speaker) for name in (*voices, *relayed) for speaker in speakers)
+
+    def shows(self, context: str, line: str) -> bool:
+        """Whether the text holds this circumstance, or the line's speaker is that circumstance."""
+        if not context or _holds(self._plain_head, context):
+            return True
+        voices = self.speaker(line)
+        return bool(voices) and all(re.fullmatch(context, name) for name in voices)
+
+    @cached_property
+    def _plain_head(self) -> str:
+        return "\n".join(map(plain, self.head.split("\n")))
+
+
+@lru_cache(maxsize=64)
+def _holds(text: str, pattern: str) -> bool:
+    return bool(re.search(pattern, text, re.IGNORECASE))
 
 
 def speaker_name(voices: Voices) -> str:

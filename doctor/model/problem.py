@@ -27,6 +27,11 @@ class Problem:
     """
     speakers: Sequence[str] = ()
     """The programs that can print these errors, such as `kubectl` or `karmada-*`. By default any can."""
+    context: str = ""
+    """A regular expression for the circumstance that gives a common error this cause, such as a program's name.
+
+    The errors count only when the expression is found near the start of the same text, or is their speaker's name.
+    """
     releases: Releases | None = None
     """For a bug of upstream's own, the releases that have it."""
     signatures: Sequence[str] = ()
@@ -115,6 +120,7 @@ def known_error(
     symptoms: Sequence[str] = (),
     hints: Sequence[str] = (),
     by: str = "",
+    context: str = "",
     confirm: str = "check",
     severity: Severity = Severity.FAIL,
     is_fallback: bool = False,
@@ -126,9 +132,27 @@ def known_error(
         why=why,
         fix=fix,
         speakers=by.split(),
+        context=context,
         signatures=signatures,
         symptoms=symptoms,
         hints=hints,
         confirm=confirm,
         is_fallback=is_fallback,
+    )
+
+
+def known_bug(
+    name: str, program: str, fixed: str, why: str, *signatures: str, since: str = "", by: str = ""
+) -> Problem:
+    """A bug of upstream's own. `fixed` names the releases with the fix, with spaces between them."""
+    releases = Releases(program, fixed.split(), since)
+    return Problem(
+        f"bug.{name}",
+        severity=Severity.WARN,
+        why=why,
+        fix=releases.upgrade(),
+        releases=releases,
+        signatures=signatures,
+        speakers=by.split(),
+        confirm="check --host-kubeconfig {host_kubeconfig}" if program.startswith(("karmada", "chart")) else "check",
     )

@@ -68,7 +68,11 @@ CA_HASH_WRONG = Problem(
     "of its public key. A reinstalled Karmada has a new CA.",
     fix="Print the command again with `karmadactl token create --print-register-command`, against Karmada's "
     "kubeconfig.",
-    signatures=[r"none of the public keys .* are pinned", r"invalid discovery token CA certificate hash"],
+    signatures=[
+        r"none of the public keys .* are pinned",
+        r"invalid discovery token CA certificate hash",
+        r"invalid hash, expected .format:hex-value|expected a \d+ byte SHA-256 hash",
+    ],
     confirm="preflight register {endpoint} --discovery-token-ca-cert-hash {ca_hash}",
     speakers=["karmadactl"],
 )

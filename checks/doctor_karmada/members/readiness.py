@@ -27,7 +27,12 @@ NOT_READY = Problem(
         r"ClusterNotReachable",
     ],
     confirm="check [--cluster {cluster}]",
-    hints=[r"cluster\((?P<cluster>[\w-]+)\) not ready", r"cluster (?P<cluster>\S+) is notReady"],
+    hints=[
+        r"cluster\((?P<cluster>[\w-]+)\) not ready",
+        r"cluster (?P<cluster>\S+) is notReady",
+        r"Stop sync(?:ing the)? work.{0,200}cluster\((?P<cluster>[\w-]+)\) as (?:cluster )?not ready",
+        r"Stop (?:syncing the Work to the cluster|collect endpointslice for cluster\S*) as (?:cluster )?not ready",
+    ],
 )
 UNHEALTHY = Problem(
     "member.api-server-unhealthy",

@@ -30,6 +30,11 @@ PROBLEMS = [
         r"not support operation scope: ",
         r"the ca certificate path must be an absolute path",
         r"no KarmadaInitConfig kind was found",
+        r"invalid resource type \S+ only \[|one or more resources must be specified as <resource> <name>",
+        r"cluster is needed only when enable karmada-scheduler-estimator",
+        r"watch is only supported on individual resources",
+        r"not a ResourceInterpreterCustomization, got|no customizations found\. If you want",
+        r"given token didn't match pattern|clusterName cannot be empty",
     ),
     known_error(
         "karmadactl.nothing-to-promote",
@@ -37,30 +42,6 @@ PROBLEMS = [
         "Check the kind, name and namespace in member {cluster}. A custom resource needs its CRD in Karmada first.",
         r"don.t exist in cluster\((?P<cluster>[\w-]+)\)",
         r"failed to get resource in cluster\((?P<cluster>[\w-]+)\).{0,200}(?:not found|have a resource type)",
-    ),
-    known_error(
-        "setup.script-in-wrong-folder",
-        "The scripts in hack/ expect the root of Karmada's repository as the current folder.",
-        "Change to the root of the repository, and run the script as hack/NAME.sh.",
-        r"No rule to make target .(?:images?|image-karmada[\w-]*).",
-    ),
-    known_error(
-        "setup.go-too-old",
-        "The scripts build Karmada and kind from source, and the installed Go is older than go.mod asks for.",
-        "Install the Go release that go.mod names, or install Karmada from released images with `karmadactl init` or "
-        "Helm.",
-        r"go\.mod requires go >= (?P<version>[\d.]+)",
-        r"invalid go version .[\d.]+.: must match format",
-        r"note: module requires Go (?P<version>[\d.]+)",
-        r"package \S+ is not in (?:GOROOT|std)",
-    ),
-    known_error(
-        "setup.host-address-unknown",
-        "The script must publish Karmada's API server on an address of this machine, and found none.",
-        "Set MAC_NIC_IPADDRESS to this machine's address on macOS. On Linux, check that the kind cluster's container "
-        "runs.",
-        r"Failed to detect a routable macOS host IP address",
-        r"Failed to get docker native IP for",
     ),
     known_error(
         "search.path-not-served",
@@ -168,5 +149,27 @@ PROBLEMS = [
         "Correct the field that the error names.",
         r"exactly one of url or service is required",
         r"the timeout value must be between 1 and 30 seconds",
+        r"if '\*' is present, must not specify other (?:kinds|API \w+|operations)",
+    ),
+    known_error(
+        "search.server-unavailable",
+        "karmada-apiserver gets no answer from karmada-search, which serves ResourceRegistry and the search API. "
+        "karmada-search itself logs this error until it is ready.",
+        "Read `kubectl describe apiservice v1alpha1.search.karmada.io` in Karmada. Check that karmada-search is "
+        "ready and reaches etcd, and that its ExternalName Service in Karmada names the right namespace.",
+        r"the server is currently unable to handle the request \(\w+ resourceregistries\.search\.karmada\.io",
+        r"search\.karmada\.io/v1alpha1: the server is currently unable to handle the request",
+        r"v1alpha1\.search\.karmada\.io \S+ False \(\w+\)",
+        confirm="check --host-kubeconfig {host_kubeconfig}",
+    ),
+    known_error(
+        "search.nothing-at-path",
+        "Karmada has nothing at this path of the search API. karmada-search is not enabled, the kubeconfig is the "
+        "host cluster's, or the path is misspelt.",
+        "Look for APIService v1alpha1.search.karmada.io with Karmada's kubeconfig. Start the path with "
+        "/apis/search.karmada.io/v1alpha1/search/cache or .../proxying/karmada/proxy, and select the kind with a "
+        "ResourceRegistry.",
+        r"the server could not find the requested resource(?! \()",
+        context=r"/apis/search\.karmada\.io/",
     ),
 ]

@@ -1,5 +1,6 @@
 """Errors of Karmada's controllers about their own objects: bindings, Works, policies and caches."""
 
+from doctor import Severity
 from doctor.model.problem import known_error
 
 _WORKLOAD = "why {kind}/{name} [-n {namespace}]"
@@ -50,10 +51,12 @@ PROBLEMS = [
     ),
     known_error(
         "controller.crd-of-other-release",
-        "Karmada's API refuses the status that Karmada's own controller writes. The CRD and the controller are of "
+        "Karmada's API refuses what Karmada's own controller writes. The CRD, the webhook and the controller are of "
         "different releases.",
         "Apply the CRDs of the release that runs, and pin each image to that release.",
         r'\b(?P<kind>\w+)\.\w+\.karmada\.io "[^"]+" is invalid: \[?status\.(?!conditions).{0,300}',
+        r'\b(?P<kind>(?:Cluster)?ResourceBinding|Work)\.work\.karmada\.io "[^"]+" is invalid: \[?spec\.'
+        r"(?!resource\.).{0,300}",
         by="karmada-*",
         confirm="check --host-kubeconfig {host_kubeconfig}",
     ),
@@ -69,7 +72,8 @@ PROBLEMS = [
         "controller.binding-not-applied",
         "The FullyApplied condition only sums up the members. The condition is also False when the scheduler chose no "
         "member.",
-        "Read the binding's Scheduled condition first, and then each appliedMessage in status.aggregatedStatus.",
+        "Read the binding's Scheduled condition first, and then each appliedMessage in status.aggregatedStatus. Most "
+        "often no member fits, or a member is not Ready, has the object already, or lacks its namespace.",
         symptoms=[r"Failed to apply all works, see status\.aggregatedStatus"],
         confirm=_WORKLOAD,
         is_fallback=True,
@@ -91,5 +95,86 @@ PROBLEMS = [
         "ServiceAccount in --disable-admission-plugins of karmada-apiserver.",
         r'MountVolume\.SetUp failed for volume "(?P<secret>[\w.-]+-token-[b-df-hj-np-tv-xz24-9]{5})" ?: '
         r'secrets? "(?P=secret)" not found',
+    ),
+    known_error(
+        "controller.member-gone",
+        "The controller still has Works or bindings for a member whose Cluster is gone. The member was unjoined, or "
+        "its finalizers were removed by hand.",
+        "Wait a minute after an unjoin. If the error goes on, take {cluster} out of the policies, and look for Works "
+        "that are left in namespace karmada-es-{cluster}.",
+        hints=[
+            r'Cluster\.cluster\.karmada\.io "(?P<cluster>[^"]+)" not found',
+            r"Failed to get the given member cluster (?P<cluster>[\w-]+)",
+        ],
+        by="karmada-*",
+    ),
+    known_error(
+        "controller.execution-namespace-missing",
+        "A member's Works are kept in its namespace karmada-es-NAME, which the cluster controller creates after the "
+        "join. The member has just joined or was unjoined, or that controller does not run.",
+        "Check that Cluster {cluster} exists and is not being deleted. Then read the log of "
+        "karmada-controller-manager for its cluster controller.",
+        hints=[r'namespaces "karmada-es-(?P<cluster>[\w-]+)" not found'],
+        confirm="check [--cluster {cluster}]",
+    ),
+    known_error(
+        "controller.interpreters-not-loaded",
+        "The controller has not yet listed the interpreter customizations and webhooks. That is normal for seconds "
+        "after a start, and lasts while their CRDs are missing or the controller may not list them.",
+        "If the error goes on, apply the CRDs of the release that runs, and let the agent list and watch the group "
+        "config.karmada.io.",
+        hints=[
+            r"informer of ResourceInterpreter\w+ not synced",
+            r"(?<!is forbidden): not yet ready to handle request|\), not yet ready to handle request",
+        ],
+        by="karmada-* karmadactl",
+    ),
+    known_error(
+        "controller.target-has-no-scale",
+        "A FederatedHPA reads the scale subresource of its target in each member. The kind has no such subresource, "
+        "or the member does not have the workload yet.",
+        "Give the kind's CRD a scale subresource with a labelSelectorPath, in Karmada and in the members. Check that "
+        "the workload is applied in {cluster}.",
+        r"Failed to get scale subResource of resource \S+ in cluster (?P<cluster>[\w-]+)",
+    ),
+    known_error(
+        "controller.resolution-misspelt",
+        "The annotation work.karmada.io/conflict-resolution takes only `overwrite` or `abort`, in lower case. "
+        "Karmada ignores any other value.",
+        "Correct the annotation on the template, or set conflictResolution in the policy.",
+        r"ignore the invalid conflict-resolution annotation",
+        severity=Severity.WARN,
+    ),
+    known_error(
+        "estimator.other-release",
+        "The scheduler calls a method that this karmada-scheduler-estimator does not have. The estimator is older "
+        "than the scheduler.",
+        "Upgrade each estimator to the scheduler's release.",
+        r"unknown (?:method \w+ for service|service) \S*estimator",
+        r"method (?:MaxAvailable\w+|GetUnschedulableReplicas) not implemented",
+        confirm="check --host-kubeconfig {host_kubeconfig}",
+    ),
+    known_error(
+        "controller.copy-has-second-writer",
+        "A controller in the member writes the same object as Karmada, as an HPA, an operator or the token "
+        "controller does. Karmada's update comes too late and is tried again. A few of these lines are normal.",
+        "If the error never stops, find the writer with `kubectl get --show-managed-fields -o yaml` in the member. "
+        "Keep that writer's fields with a retention script. For an HPA, label the template "
+        "resourcetemplate.karmada.io/retain-replicas=true.",
+        hints=[
+            r"Failed to (?:update (?:the )?resource|apply all manifests).{0,400}the object has been modified.{0,80}"
+        ],
+        severity=Severity.WARN,
+        confirm=_WORKLOAD,
+    ),
+    known_error(
+        "controller.watches-foreign-crd",
+        "karmada-controller-manager watches every kind in Karmada's API. This CRD has a conversion webhook, and "
+        "Karmada runs no pods that could serve that webhook.",
+        "In Karmada, set the CRD's spec.conversion.strategy to None, or point its webhook at a url that "
+        "karmada-apiserver reaches. Or name the group in --skipped-propagating-apis.",
+        r"conversion webhook for (?![\w.]*\.(?:karmada|openyurt)\.io)(?P<api>[\w.-]+/\w+), Kind=\w+ failed.{0,400}"
+        r"(?:not found|no such host|refused)",
+        context=r"karmada|unstructured|Resource=",
     ),
 ]

@@ -28,6 +28,7 @@ PROBLEMS = [
         r"wait for Statefulset\((?P<workload>\S+)\) rollout",
         r"timed out waiting for the condition on pods/etcd-\d",
         r"pod: etcd-\d not ready",
+        r"etcd desired replicaset is \d+, currently",
         confirm=_IN_THE_HOST,
     ),
     known_error(
@@ -51,17 +52,21 @@ PROBLEMS = [
         r"timed out waiting for the condition on pods/(?P<component>karmada-(?!apiserver)[\w-]+)",
         r"waiting for (?P<component>(?!karmada-apiserver|karmada-etcd|etcd)[\w-]+) to ready timeout",
         r"wait karmada (?P<component>[\w ]+?) pod (?:status ready )?timeout",
+        r"pod: (?P<component>(?:karmada-(?!apiserver)|kube-controller)\S+) not ready\. status",
         confirm=_IN_THE_HOST,
     ),
     known_error(
         "setup.installer-cannot-reach-karmada",
         "The installer applies the CRDs through a node's address and a NodePort, or through the Service. The machine "
         "or pod that it runs on cannot reach that address, as with kind, Docker Desktop and private cloud nodes.",
-        "Give `karmadactl init` a reachable address with --karmada-apiserver-advertise-address and --cert-external-ip, "
-        "and open the port. Run the operator inside the host cluster, or use a NodePort.",
+        "Give `karmadactl init` a reachable address with --karmada-apiserver-advertise-address and "
+        "--cert-external-ip, and open the port. Run the operator inside the host cluster, or use a NodePort. If the "
+        "connection is refused, first check that the karmada-apiserver pod is ready.",
         r'deploy\.go:\d+\] .{0,80}"https://(?P<address>[^/"]+)/.{0,200}(?:i/o timeout|refused|no route to host|timed '
         r"out)",
         r"the karmada apiserver is unhealthy",
+        r'unable to create Namespace: Post "https://(?P<address>[^/"]+)/.{0,200}(?:timeout|refused|no route to host'
+        r"|timed out|EOF)",
         by="karmadactl karmada-operator",
         confirm="endpoint {address}",
     ),
@@ -73,6 +78,7 @@ PROBLEMS = [
         "and /etc/karmada aside, and install again.",
         r"deploy\.go:\d+\] .{0,300}x509: certificate signed by unknown authority.{0,200}",
         r"deploy\.go:\d+\] .{0,200}\" already exists",
+        r"unable to create Namespace: .{0,300}(?:unknown authority|Unauthorized).{0,200}",
         by="karmadactl",
         confirm=_IN_THE_HOST,
     ),
@@ -88,6 +94,8 @@ PROBLEMS = [
         r"Waiting for APIService\(v1alpha1\.cluster\.karmada\.io\)",
         r"failed to wait for cluster(?:-\w+)* caches to sync.{0,100}\*v1alpha1\.Cluster\b",
         r"\*v1alpha1\.Cluster: the server could not find the requested resource \(get clusters\.cluster\.karmada\.io",
+        r"the APIService is unhealthy",
+        r"v1alpha1\.cluster\.karmada\.io \S+ False \(\w+\)",
         confirm="check --host-kubeconfig {host_kubeconfig}",
     ),
     known_error(
@@ -102,6 +110,8 @@ PROBLEMS = [
         r"karmada apiserver advertise address is not valid",
         r"failed to (?:load|parse) karmada init configuration",
         r"read external etcd certificate failed",
+        r"invalid image pull policy: |wait-component-ready-timeout must be|the label does not seem to be",
+        r"validate \S+ extra args failed",
     ),
     known_error(
         "setup.no-node-fits",
@@ -150,27 +160,6 @@ PROBLEMS = [
         "Add --cluster, --member-kubeconfig and --member-context.",
         r"member (?:cluster|config|cluster and config) is needed when (?:en|dis)able karmada-scheduler-estimator",
         r"from cluster \S+ with member-kubeconfig and member-context",
-    ),
-    known_error(
-        "setup.tool-missing",
-        "The install script needs Docker, Go, kind and cfssl, and downloads some of them.",
-        "Install or start the tool that the line names. Behind a firewall, set GOPROXY, or CHINA_MAINLAND=true.",
-        r"Cannot connect to (?:Docker|the Docker daemon)",
-        r"Docker is not available, Please verify",
-        r"Please install .{1,40} (?:and verify they are in|or later\.)",
-        r"(?:proxy|sum)\.golang\.org/.{0,300}(?:timeout|refused|reset)",
-        r"\b(?P<tool>cfssl|cfssljson|kind|go): command not found",
-        r"kubeadm is not installed, you can refer",
-        r"Failed to install kubectl, can not download",
-    ),
-    known_error(
-        "setup.kind-cluster-failed",
-        "A kind cluster did not come up. With several clusters on one machine, inotify instances or memory run out.",
-        "Read the cluster's log in /tmp/karmada. Raise fs.inotify.max_user_instances to 512 and "
-        "fs.inotify.max_user_watches to 524288, and give Docker more memory.",
-        r"Timeout waiting for (?:file exist|context exist|condition)",
-        r"ERROR: failed to create cluster: ",
-        r"could not find a log line that matches",
     ),
     known_error(
         "setup.search-not-served",

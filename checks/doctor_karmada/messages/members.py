@@ -12,9 +12,12 @@ PROBLEMS = [
         "clusters/proxy, as the admin of an operator's install before v1.12 does, or the proxy cannot reach the "
         "member, as is usual in Pull mode.",
         "See the real error with `kubectl get --raw /apis/cluster.karmada.io/v1alpha1/clusters/{cluster}/proxy/api`. "
-        "For a 403, bind the user to a ClusterRole on clusters/proxy. For a 503, correct the Cluster's apiEndpoint.",
+        "For a 403, bind the user to a ClusterRole on clusters/proxy. For a 503, correct the Cluster's apiEndpoint. "
+        "A Pull member needs the agent's --cluster-api-endpoint and, on another network, a working tunnel (ANP) in "
+        "--proxy-server-address.",
         r"cluster\((?P<cluster>[\w-]+)\) is inaccessible, please check authorization or network",
         r"basic connection test to cluster\((?P<cluster>[\w-]+)\) failed",
+        r"/clusters/(?P<cluster>[\w-]+)/proxy\S* (?:403 Forbidden|503 Service Unavailable) in \d+ milli",
         confirm="access {cluster}",
     ),
     known_error(
@@ -47,11 +50,14 @@ PROBLEMS = [
     ),
     known_error(
         "karmadactl.kubeconfig-not-found",
-        "karmadactl cannot read Karmada's kubeconfig from the default place.",
-        "Name the file with --kubeconfig, or with --karmada-kubeconfig for `addons`.",
+        "karmadactl cannot read Karmada's kubeconfig, or the context that the command names. The default is "
+        "~/.kube/config, and not the file that `init` wrote.",
+        "Name Karmada's kubeconfig with --kubeconfig, or with --karmada-kubeconfig for `addons`, and its context "
+        "with --karmada-context.",
         r"failed to get karmada-apiserver config from",
         r"kubeconfig file does not exist",
         r"Missing or incomplete configuration info",
+        r"failed to get control plane rest config.{0,400}",
     ),
     known_error(
         "karmadactl.already-promoted",
@@ -65,6 +71,7 @@ PROBLEMS = [
         "karmadactl writes a Cluster that this Karmada does not accept. The two are of different releases.",
         "Use the karmadactl of the control plane's release.",
         r'Cluster\.cluster\.karmada\.io "\S+" is invalid: .{0,200}SecretRef\.\w+: Required value',
+        r'Cluster in version "v1alpha1" cannot be handled as a Cluster.{0,300}',
     ),
     known_error(
         "karmadactl.member-token-not-issued",
@@ -91,6 +98,7 @@ PROBLEMS = [
         r"value of each resource (?:in the \w+ model should|must be greater)",
         r"The (?:grade|resource types) of each models should",
         r"proxy URL scheme not supported",
+        r"'https' is the only allowed URL scheme|The number of resource types should be the same",
     ),
     known_error(
         "cluster.agent-never-reported",
@@ -143,5 +151,23 @@ PROBLEMS = [
         r"invalid upgrade response: status code",
         r"CONNECT request to \S+ returned response",
         confirm="access {cluster}",
+    ),
+    known_error(
+        "cluster.health-path-refused",
+        "Something answers at the Cluster's apiEndpoint, and does not serve /readyz or /healthz to Karmada's "
+        "account. A gateway such as Rancher's needs its own path and its own token, or the member's RBAC closes "
+        "these paths.",
+        "Set spec.apiEndpoint to the member's own API server, and not to a gateway. In the member, let Karmada's "
+        "ServiceAccount get /readyz and /healthz.",
+        r"cluster health check.{0,400}(?:could not find the requested resource|cannot get path \S+)",
+        r"cluster health check.{0,200}/k8s/clusters/.{0,200}",
+        confirm=_MEMBER,
+    ),
+    known_error(
+        "karmadactl.earlier-register-remains",
+        "`register` keeps the agent's kubeconfig and Karmada's CA in /etc/karmada, and stops when an earlier run or "
+        "`karmadactl init` has left files there.",
+        "Move {file} aside if no Karmada on this machine uses the file, and register again.",
+        r"(?P<file>/etc/karmada/(?:karmada-agent\.conf|pki/ca\.crt|bootstrap-karmada-agent\.conf)) already exists",
     ),
 ]

@@ -35,7 +35,8 @@ CLIENT_UNTRUSTED = Problem(
     severity=Severity.FAIL,
     why="The server accepts only client certificates that its client CA signed for that use.",
     fix="Give the client a certificate that the server's client CA signed. After a reinstall, copy the new "
-    "kubeconfig or Secret and restart the client.",
+    "kubeconfig or Secret and restart the client. If an aggregated API server logs the error, compare its "
+    "--requestheader-client-ca-file with the CA of the API server's front-proxy certificate.",
     signatures=[
         # After a client's port, the line is a server's, and the client is the one that refused.
         r"(?<!:\d{5}: )remote error: tls: (?:bad certificate|unknown certificate authority|certificate required)",

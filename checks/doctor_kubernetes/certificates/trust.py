@@ -20,8 +20,9 @@ UNTRUSTED = Problem(
     "certificate.untrusted",
     severity=Severity.FAIL,
     why="The server presents a certificate that was not signed by the CA which its clients hold.",
-    fix="Give the client the CA that signed the server's certificate. After a reinstall, fetch the new kubeconfig. "
-    "Check also that the address leads to the server that you mean.",
+    fix="Give the client the CA that signed the server's certificate. Most often the cluster was installed again: "
+    "fetch the new kubeconfig, and restart each program that holds the old CA. Or the address leads to another "
+    "server or to a proxy that ends TLS: `openssl s_client -connect HOST:PORT` shows the issuer.",
     signatures=[r"certificate signed by unknown authority", r'x509: "(?P<name>[^"]+)" certificate is not trusted'],
 )
 CA_MISMATCH = Problem(

@@ -58,7 +58,9 @@ REFUSED = Problem(
     severity=Severity.FAIL,
     why="The machine answers but nothing accepts connections on that port: the port is wrong, the server is down, "
     "its Service has no ready pod, or a firewall rejects it.",
-    fix="Check that {address} is the right address and port, and that the server there runs and is ready.",
+    fix="Check that the server at {address} runs and is ready, and read its log if it restarts. Then check the "
+    "address and port: a kubeconfig of a deleted or rebuilt cluster keeps the old ones, and a loopback address works "
+    "only on the server's own machine.",
     signatures=[
         r"The connection to the server (?!localhost:8080)(?P<address>\S+) was refused",
         r"dial tcp (?P<address>\S+)(?<!:2379): (?:connect|getsockopt): connection refused",
@@ -71,8 +73,9 @@ FILTERED = Problem(
     "endpoint.filtered",
     severity=Severity.FAIL,
     why="Packets get no answer at all. A firewall or security group drops them, or the machine is off.",
-    fix="Open {address} to the client in every firewall and security group on the way, or use an address that the "
-    "client can reach.",
+    fix="Test {address} from where the client runs. Most often a firewall or security group drops the port: open the "
+    "port. Or the address is private to another network: use one that the client reaches. If only a pod fails and "
+    "its node does not, repair the pod network or the NetworkPolicy.",
     signatures=[
         r"dial tcp (?P<address>\S+)(?<!:2379): (?:i/o timeout|connect: (?:connection|operation) timed out)",
         r"request canceled while waiting for connection",

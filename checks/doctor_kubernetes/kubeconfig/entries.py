@@ -42,6 +42,7 @@ ENTRY_MISSING = Problem(
         r'error: cluster "[^"]+" does not exist',
         r"http://localhost:8080\S* dial tcp \S+ connect: connection refused",
         r"ERROR: failed to get context: .?(?P<context>[\w@.-]+).? not in",
+        r"failed to get default cluster config",
     ],
 )
 INVALID = Problem(

@@ -5,8 +5,9 @@ from doctor.model.problem import known_error
 PROBLEMS = [
     known_error(
         "request.unauthorized",
-        "The server does not accept the client's token or certificate. The credential has expired, its ServiceAccount "
-        "was deleted or created again, or another cluster issued the credential.",
+        "The server does not accept the client's token or certificate. In order of likelihood: another cluster or an "
+        "earlier install issued the credential, the credential has expired, its ServiceAccount was deleted or "
+        "created again, or the clocks differ.",
         "Give the client a current credential of this cluster, and restart the client. The server's log says why at "
         '"Unable to authenticate the request".',
         r'(?:(?<!^error): |err(?:or)?="|err is |\b401 )Unauthorized\b(?!: (?:authentication|incorrect|access))',
@@ -16,7 +17,8 @@ PROBLEMS = [
         "request.forbidden",
         "The server knows the user, and no role of that user allows the request.",
         "Bind {user} to a role that allows {verb} on {resource}, in the cluster that refuses. If the user is not the "
-        "one that you meant, use another kubeconfig.",
+        "one that you meant, use another kubeconfig. To test, run `kubectl auth can-i {verb} {resource} --as "
+        "{user}`.",
         r'User "(?P<user>[^"]+)" cannot (?P<verb>\w+) (?:resource|path) "(?P<resource>[^"]*)"',
         symptoms=[r"Error from server \(Forbidden\): unknown"],
         is_fallback=True,
@@ -107,6 +109,36 @@ PROBLEMS = [
         "missing, or the program may not list the kind.",
         'Find "failed to list" or "no matches for kind" in the earlier lines, and give that line to `doctor explain`.',
         symptoms=[r"timed out waiting for cache to be synced"],
+        is_fallback=True,
+    ),
+    known_error(
+        "endpoint.address-malformed",
+        "The server's address is not a URL that a client can dial.",
+        "Write the address as https://HOST:PORT, with the scheme once and no spaces or quotes. Put an IPv6 address "
+        "in square brackets.",
+        r"host must be a URL or a host:port pair",
+        r"too many colons in address|missing port in address",
+        r"unsupported protocol scheme|no Host in request URL",
+        r"first path segment in URL cannot contain colon",
+        r'invalid (?:port "[^"]*" after host|character "[^"]*" in host name)',
+    ),
+    known_error(
+        "request.no-credentials",
+        "The kubeconfig's context names a user that has no certificate and no token, so the client asks for a user "
+        "name.",
+        "Make the context's `user` name an entry of `users` that has a credential, or fetch the kubeconfig again.",
+        r"Please enter Username",
+    ),
+    known_error(
+        "request.server-failed",
+        "The server or a proxy before it answered with an error that is not Kubernetes' own. The server is starting "
+        "or has lost its etcd, or the proxy has no working server behind it.",
+        "Read the API server's log at that time, and the log of each proxy on the way: a load balancer, Karmada's "
+        "cluster proxy or YurtHub.",
+        symptoms=[
+            r'an error on the server \("(?:unknown)?"\) has prevented the request',
+            r"code = Unavailable desc = (?:error reading from server|transport is closing)",
+        ],
         is_fallback=True,
     ),
 ]

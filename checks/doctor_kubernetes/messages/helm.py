@@ -31,16 +31,20 @@ PROBLEMS = [
         "Run `helm dependency update` on the chart, or add --dependency-update.",
         r"found in Chart\.yaml, but missing in charts/ directory",
         r"no repository definition for",
+        r"lock file \(Chart\.lock\) is out of sync",
     ),
     known_error(
         "helm.chart-not-found",
-        "Helm cannot find the chart: the path, repository or version is wrong, or the repository's index is old.",
-        "Run `helm repo update`, and pick a version from `helm search repo --versions`.",
+        "Helm cannot fetch the chart or one that the chart needs. The path, repository or version is wrong, the "
+        "repository's index is old, or this machine does not reach the repository or registry.",
+        "Run `helm repo update`, and pick a version from `helm search repo --versions`. With no way to the "
+        "repository, set HTTPS_PROXY, or use the packaged chart of the release, which holds its dependencies.",
         r"is not a valid chart repository or cannot be reached",
         r"chart \S+ (?:matching \S* ?|version \S+ )?not found in",
         r"Chart\.yaml file is missing",
         r"Error: (?:INSTALLATION FAILED: )?(?:repo \S+|path \S+) not found",
         r'failed to download "[\w-]+/[\w-]+"',
+        r"could not download (?:oci|https)://\S+ .{0,400}",
     ),
     known_error(
         "helm.values-do-not-fit",
@@ -50,6 +54,7 @@ PROBLEMS = [
         r"(?:YAML )?parse error (?:on|at) \(?(?P<template>[\w/.-]+)",
         r"values don't meet the specifications of the schema",
         r"execution error at \((?P<template>[\w/.-]+)",
+        r"template: (?P<template>\S+\.(?:yaml|tpl)):\d+.{0,400}(?:invalid value; expected|error calling \w+)",
         by="helm",
     ),
     known_error(
@@ -95,7 +100,16 @@ PROBLEMS = [
         "List the pods of the release's namespace, and read the Events and log of each that is not ready. For a slow "
         "registry, raise --timeout.",
         symptoms=[
-            r"(?:INSTALLATION|UPGRADE) FAILED: (?:context deadline exceeded|timed out waiting for the condition)"
+            r"(?:INSTALLATION|UPGRADE) FAILED: (?:context deadline exceeded|timed out waiting for the condition)",
+            r"uninstallation completed with \d+ error.{0,100}(?:timed out|deadline exceeded|BackoffLimit)",
         ],
+    ),
+    known_error(
+        "helm.too-old",
+        "The chart or a chart that it needs uses a feature of a newer Helm.",
+        "Upgrade Helm to the newest release of Helm 3.",
+        r"could not find protocol handler for: oci",
+        r"parse error (?:at|in) \(?\S+ (?:unclosed action|function \S+ not defined)",
+        r"apiVersion .v2. is not valid",
     ),
 ]

@@ -35,6 +35,7 @@ PROBLEMS = [
         r"listen tcp\d? \S*:(?P<port>\d+): bind: address already in use",
         r"Port (?P<port>\d+) is in use",
         r"didn't have free ports for the requested pod ports",
+        r"Bind for \S+:(?P<port>\d+) failed: port is already allocated",
     ),
     known_error(
         "machine.address-not-local",
@@ -93,6 +94,7 @@ PROBLEMS = [
         r"Found multiple CRI (?:sockets|endpoints)",
         r"dial unix (?P<socket>\S*(?:containerd|dockershim|cri-dockerd|crio)\.sock): connect",
         r"PLEG is not healthy",
+        r"\S+ is required for container runtime",
     ),
     known_error(
         "machine.cgroup-driver-differs",
@@ -110,6 +112,8 @@ PROBLEMS = [
         r"\[ERROR (?:FileContent|FileExisting|SystemVerification|NumCPU|Mem)[^\]]*\]",
         r"Failed to check br_netfilter",
         r"\[ERROR (?:IsDockerSystemdCheck|KubeletVersion|Service-\w+)\]",
+        r"/proc/sys/net/bridge/bridge-nf-call-ip6?tables: no such file or directory",
+        r"\b(?:crictl|conntrack|socat|ebtables|ethtool) not found in system path",
     ),
     known_error(
         "machine.joined-before",
@@ -127,7 +131,13 @@ PROBLEMS = [
         r"error uploading crisocket",
         r"It seems like the kubelet isn't running or healthy",
         r"dial tcp (?:127\.0\.0\.1|\[::1\]):10248: connect: connection refused",
-        symptoms=[r'\bnode "(?P<node>[^"]+)" not found', r"Unable to register node", r"Initial timeout of \w+ passed"],
+        symptoms=[
+            r'\bnode "(?P<node>[^"]+)" not found',
+            r"Unable to register node",
+            r"Initial timeout of \w+ passed",
+            r"kubelet\.service: Main process exited, code=exited",
+            r"error execution phase kubelet-start: (?:timed out|context deadline)",
+        ],
     ),
     known_error(
         "machine.cluster-ip-unreachable",
@@ -173,9 +183,10 @@ PROBLEMS = [
     ),
     known_error(
         "program.flag-unknown",
-        "The program was given a flag or feature gate that its release does not have. The image and the manifest, "
-        "chart or guide are of different releases, as happens with the tag `latest`.",
-        "Remove {flag}, or pin the image to the release that the manifest was written for.",
+        "The program was given a flag, command or feature gate that its release does not have. The program is older "
+        "or newer than the manifest, chart, script or guide, as happens with the tag `latest`.",
+        "Remove {flag}, or use the release that the manifest was written for. If a script prints the error, upgrade "
+        "the tool that the script calls, such as kind or kubectl.",
         r"unknown (?:shorthand )?flag: (?P<flag>[\w'-]+)",
         r"flag provided but not defined: (?P<flag>[\w-]+)",
         r"unrecognized feature gate: (?P<flag>\w+)",
@@ -183,6 +194,7 @@ PROBLEMS = [
         r'"(?P<flag>[\w-]+)" is not in the list of known controllers',
         r'unknown command "(?P<flag>[^"]+)" for',
         r"invalid port value \d+: only zero is allowed",
+        r'admission-plugins plugin "(?P<flag>\w+)" is unknown',
     ),
     known_error(
         "program.flag-value-wrong",
@@ -190,6 +202,8 @@ PROBLEMS = [
         "Correct {flag}. Write each flag as one argument, --name=value, with no quotes inside it.",
         r'invalid argument "[^"]*" for "(?P<flag>[^"]+)" flag',
         r"does not take any arguments, got",
+        r"specified (?P<flag>--service-cluster-ip-range) is too large",
+        r"service IP family \S+ must match public address family",
     ),
     known_error(
         "program.command-missing",
@@ -202,10 +216,11 @@ PROBLEMS = [
     ),
     known_error(
         "program.panicked",
-        "The program hit a bug of its own. The first lines of the stack name the place, and the trigger is often an "
-        "object with a missing field.",
+        "The program hit a bug of its own. The trigger is often an object or a setting that leaves an optional field "
+        "empty.",
         "Upgrade to the newest patch of your release. Until then, find the object in the lines before the panic, and "
-        "correct it. Report the stack upstream if the panic stays.",
+        "fill in the field that {function} reads. Search upstream's issues for that function, and report the stack "
+        "if the panic stays.",
         r"panic: runtime error: [\w ]+",
         r"Observed a panic",
         r"panic: (?:interface conversion|assignment to entry in nil map|close of)",
@@ -239,12 +254,16 @@ PROBLEMS = [
     known_error(
         "program.registry-unreachable",
         "The node cannot reach the registry, or the registry limits or refuses it.",
-        "Use a mirror that the node reaches, load {image} onto the node, or add a pull Secret.",
+        "Use a mirror that the node reaches, load {image} onto the node, or add a pull Secret. The pause image is "
+        "named in the container runtime's own configuration, as sandbox_image. On an edge node that goes offline, "
+        "set imagePullPolicy: IfNotPresent.",
         r'pull (?:and unpack )?image "(?P<image>[^"]+)".{0,900}(?:i/o timeout|connection refused|connection reset'
         r"|Timeout exceeded|deadline exceeded|no such host|handshake timeout|unauthorized|toomanyrequests|x509: "
         r").{0,80}",
         r"toomanyrequests: .{0,60}rate limit",
         r'Error response from daemon: Get "?https://\S+/v2/\S* .{0,200}',
+        r"(?:failed to solve|failed to resolve (?:source metadata|reference)).{0,300}https://\S+/v2/.{0,300}"
+        r"(?:timeout|refused|reset|EOF|no such host)",
     ),
     known_error(
         "machine.etcd-data-lost",

@@ -12,6 +12,8 @@ PROBLEMS = [
         "/var/lib/kubelet/pki/kubelet-client-current.pem.",
         r"failed to load Kubelet config file.{0,400}no such file or directory",
         r"unable to load bootstrap kubeconfig.{0,200}",
+        r"unable to load client CA file \S+ open \S+ no such file or directory",
+        r"failed to run Kubelet: invalid configuration.{0,200}",
     ),
     known_error(
         "machine.kubelet-unit-missing",
@@ -22,6 +24,9 @@ PROBLEMS = [
         r"kubelet is not active",
         r"enable kubelet service failed",
         r"open \S+/10-kubeadm\.conf: no such file or directory",
+        r"Failed at step EXEC spawning \S*kubelet",
+        r"no supported init system detected",
+        r"System has not been booted with systemd",
     ),
     known_error(
         "machine.cgroup-missing",
@@ -41,6 +46,8 @@ PROBLEMS = [
         "--version` shows the mode.",
         r"can.t initialize ip6?tables table",
         r"\(nf_tables\): .{0,80}(?:Could not fetch rule set generation id: Invalid argument|is incompatible, use)",
+        r"iptables v[\d.]+ \((?:legacy|nf_tables)\): (?:unknown option|Couldn.t load|.{0,60}No chain/target/match)",
+        r"(?:failed to|could not) ensure iptables rule\(.{0,400}",
     ),
     known_error(
         "machine.calico-not-running",

@@ -112,4 +112,78 @@ PROBLEMS = [
         "ServiceAccount.",
         r'executing "output" at <base64decode>: invalid value; expected string',
     ),
+    known_error(
+        "request.version-not-served",
+        "The program or manifest asks for a version of a built-in API that this Kubernetes release does not have. A "
+        "newer Kubernetes has removed the beta version, or an older Kubernetes does not have the stable version yet.",
+        "Compare {api} with `kubectl api-resources`, and use a release of the program that supports this Kubernetes "
+        "release. Karmada's components need the karmada-apiserver image that their release names.",
+        r"(?:list|watch) \*(?P<api>v\d+\w*\.(?:CertificateSigningRequest|Ingress|EndpointSlice|CronJob|Lease|CSI\w+"
+        r"|PodDisruptionBudget|FlowSchema|PriorityLevelConfiguration|RuntimeClass|CustomResourceDefinition"
+        r"|\w+AdmissionPolicy\w*|\w+WebhookConfiguration|HorizontalPodAutoscaler)): the server could not find the "
+        r"requested resource",
+        r'no matches for kind "\w+" in version "(?P<api>(?:apps|batch|policy|autoscaling|extensions|'
+        r"(?:apiextensions|admissionregistration|certificates|discovery|networking|rbac\.authorization"
+        r'|flowcontrol\.apiserver)\.k8s\.io)/v\w+)"',
+        r"create certificate signing request: the server could not find the requested resource",
+    ),
+    known_error(
+        "request.discovery-failed",
+        "Every API server has the built-in kinds, so the client could not read the list of kinds at all. The path in "
+        "the kubeconfig's `server` is wrong, or a proxy there refuses the user or cannot reach the cluster.",
+        "Run `kubectl get --raw /api` with the same kubeconfig to see the real error. Through Karmada's cluster "
+        "proxy, check the member's name in the path and the user's right to clusters/proxy.",
+        r'doesn.t have a resource type "(?:po|pods?|no|nodes?|deploy|deployments?|svc|services?|ns|namespaces?'
+        r'|secrets?)"',
+        r"get current server API group list: (?:the server could not find the requested resource|unknown\b)",
+    ),
+    known_error(
+        "request.field-not-selectable",
+        "This API selects only by metadata.name and metadata.namespace, or by a few fields of its own. The proxy of "
+        "karmada-search knows fewer fields than a member does.",
+        "Select by a label in place of {field}, or ask the member through the cluster proxy.",
+        r"field label not supported: (?P<field>[\w.]+)",
+    ),
+    known_error(
+        "request.token-account-gone",
+        "The token names a ServiceAccount, Secret or pod that this cluster does not have. That object was deleted or "
+        "created again, or the token is of another cluster.",
+        "Give the client a new token of this cluster, and restart the client. A pod gets a new token when the pod is "
+        "created again.",
+        r'invalid bearer token, .{0,60}(?:(?:serviceaccounts?|secrets?|pods?) "[^"]+" not found|UID \(\S+\) does '
+        r"not match claim)",
+    ),
+    known_error(
+        "request.client-too-old",
+        "kubectl is several releases older than the server or the manifests, and cannot read their schema or their "
+        "kustomization.yaml.",
+        "Use a kubectl that is at most one minor release from the server.",
+        r"invalid object doesn.t have additional properties",
+        r"proto: cannot parse invalid wire-format data",
+        r'json: unknown field "(?:patches|target|replacements|components|labels)"',
+    ),
+    known_error(
+        "request.claim-cannot-grow",
+        "The claim's size has changed, and its StorageClass does not allow expansion. A claim never shrinks.",
+        "Set allowVolumeExpansion: true in the StorageClass of that cluster, or put the earlier size back.",
+        r"only dynamically provisioned pvc can be resized",
+        r"field can not be less than (?:previous value|status\.capacity)",
+    ),
+    known_error(
+        "request.priority-copied",
+        "The pod carries the spec.priority or preemptionPolicy that another cluster computed, and this cluster's "
+        "PriorityClass gives another value.",
+        "Give the PriorityClass the same value in each cluster, or remove /spec/priority and /spec/preemptionPolicy "
+        "with an OverridePolicy.",
+        r"must not be provided in pod spec; priority admission controller computed",
+    ),
+    known_error(
+        "request.owner-refused",
+        "The object's ownerReferences name an owner that this cluster does not serve or that the writer may not "
+        "change, or name two controllers.",
+        "Remove the foreign entry from metadata.ownerReferences. For blockOwnerDeletion, let the writer update the "
+        "owner's finalizers.",
+        r"cannot set blockOwnerDeletion",
+        r"Only one reference can have Controller set to true",
+    ),
 ]

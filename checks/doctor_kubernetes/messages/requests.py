@@ -32,6 +32,9 @@ PROBLEMS = [
         r"(?P<field>spec): Forbidden: (?:pod updates may not change|spec is immutable|updates to statefulset spec)",
         r"(?P<field>[\w.\[\]]+): Invalid value: .{0,200}may not change once set",
         r"(?P<field>roleRef): .{0,300}cannot change roleRef",
+        r"(?P<field>[\w.\[\]]+): Forbidden: \S+ is immutable",
+        r"(?P<field>spec\.(?:clusterIPs?|healthCheckNodePort))\S* .{0,80}(?:can not be unset|cannot change "
+        r"healthCheckNodePort)",
     ),
     known_error(
         "request.job-selector-foreign",
@@ -59,6 +62,7 @@ PROBLEMS = [
         r"Request entity too large",
         r"(?:trying to send|received) message larger than max",
         r"data: Too long: (?:must have at most|may not be more than) \d+",
+        r"conditions\S+message.{0,40}(?:at most|longer than|more than) 32768",
     ),
     known_error(
         "request.field-unknown",
@@ -77,7 +81,7 @@ PROBLEMS = [
         r"ValidationError\((?P<field>[\w.\[\]]+)\): invalid type for",
         r"quantities must match the regular expression",
         symptoms=[
-            r"is invalid: \[?(?P<field>[\w.\[\]]+): (?:Required value|Unsupported value|Invalid value|Duplicate)",
+            r"(?P<field>(?<![^ \[])[a-z][\w./\[\]-]+): (?:Required|Unsupported|Invalid|Duplicate) value.{0,400}",
             r"in version \S+ cannot be handled as a \w+: .{0,300}",
         ],
     ),
@@ -100,23 +104,22 @@ PROBLEMS = [
         "request.kind-not-served",
         "This API server does not serve the kind at that version. Its CRD is not installed here, or Kubernetes has "
         "removed the version. Karmada's own API needs the CRD too, before it can propagate such objects.",
-        "Install the CRD of {kind} in this cluster, or use an apiVersion that `kubectl api-resources` lists.",
+        "Compare {kind} with `kubectl api-resources`, in the cluster that the kubeconfig really names. Install the "
+        "CRD there, or use a version and a subresource that the CRD has. If the CRD was deleted on purpose, restart "
+        "the controller that still watches the kind.",
         r'no matches for kind "(?P<kind>\w+)" in version "(?![\w.]*\.(?:karmada|openyurt)\.io)(?P<version>[^"]+)"',
         symptoms=[r"the server doesn't have a resource type \"(?P<kind>[^\"]+)\""],
-        hints=[r"the server could not find the requested resource"],
-    ),
-    known_error(
-        "request.version-removed",
-        "The program asks for a beta API that this Kubernetes release no longer serves.",
-        "Use a release of the program that supports this Kubernetes release.",
-        r"(?:list|watch) \*(?P<api>v\d+beta\d\.(?:CertificateSigningRequest|Ingress|EndpointSlice|CronJob|Lease|CSI\w+"
-        r"|PodDisruptionBudget|FlowSchema|PriorityLevelConfiguration|RuntimeClass|CustomResourceDefinition)): the "
-        r"server could not find the requested resource",
+        hints=[
+            r"the server could not find the requested resource",
+            r"could not find the requested resource \(\w+ (?P<kind>[\w.-]+)",
+        ],
     ),
     known_error(
         "request.component-forbidden",
         "The role of this component lacks a right. Most often the image is newer than the RBAC that was installed.",
-        "Grant {user} the verb {verb} on {resource}, by applying the RBAC of the release that runs.",
+        "Grant {user} the verb {verb} on {resource}, by applying the RBAC of the release that runs. If a component "
+        "of Karmada shows a ServiceAccount of the host cluster, its kubeconfig is missing, and the component talks "
+        "to the host.",
         r'User "(?P<user>system:(?:serviceaccount:(?:kube-system|karmada-system|kube-flannel):|kube-)[^"]+)" cannot '
         r'(?!impersonate)(?P<verb>\w+) resource "(?!clusters/proxy)(?P<resource>[^"]+)"',
     ),
@@ -198,8 +201,14 @@ PROBLEMS = [
     known_error(
         "request.connection-cut",
         "The connection was cut in the middle: the server restarted, or a load balancer, NAT or proxy ended it.",
-        "Check the server's restart count, and raise the idle timeout of whatever lies between.",
-        symptoms=[r"http2: client connection lost", r"stream error: stream ID \d+; INTERNAL_ERROR"],
+        "Check the server's restart count, and raise the idle timeout of whatever lies between. If a watch or a "
+        "followed log ends after one minute each time, an API server on the way does not treat the request as "
+        "long-running, as Karmada's cluster proxy before v1.1.2 does not.",
+        symptoms=[
+            r"http2: client connection lost",
+            r"stream error: stream ID \d+; INTERNAL_ERROR",
+            r"http2: server sent GOAWAY and closed the connection",
+        ],
     ),
     known_error(
         "request.watch-too-old",
@@ -216,7 +225,8 @@ PROBLEMS = [
     known_error(
         "request.denied-by-policy",
         "An admission webhook or policy of this cluster refuses the object. The end of the error is its reason.",
-        "Change the object to satisfy {webhook}, or ask its owner for an exception.",
+        "Change the object as the end of the error asks, so that {webhook} accepts the object. Or ask the owner of "
+        "that rule for an exception.",
         symptoms=[
             r'admission webhook "(?P<webhook>[^"]+)" denied the request',
             r"ValidatingAdmissionPolicy '(?P<webhook>[^']+)' with binding",
@@ -261,6 +271,8 @@ PROBLEMS = [
         r"bad status from \S+ 40[13]",
         r"subject with cn=(?P<name>\S+) is not in the allowed list",
         r"unable to load configmap based request-header-client-ca-file",
+        r"Unable to get configmap/extension-apiserver-authentication",
+        r"cluster doesn't provide requestheader-client-ca-file",
     ),
     known_error(
         "request.stored-version-removed",

@@ -37,7 +37,7 @@ CRASH_LOOP = Problem(
     severity=Severity.FAIL,
     why="The program starts and exits again. The reason is in the log of the attempt that failed.",
     fix="Read the log of the attempt that failed, with `kubectl logs POD --previous`, and give that log to `doctor "
-    "explain`.",
+    "explain`. Most often the program cannot reach a server that it needs, refuses a flag, or misses a file.",
     symptoms=[
         r"CrashLoopBackOff",
         r"Back-off restarting failed container",

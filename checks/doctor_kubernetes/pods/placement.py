@@ -15,7 +15,9 @@ UNSCHEDULABLE = Problem(
     "pod.unschedulable",
     severity=Severity.FAIL,
     why="No node satisfies the pod's selectors, affinities, tolerations and resource requests.",
-    fix="Add a node that fits, or relax what the error lists: requests, selectors, affinities or tolerations.",
+    fix="Add a node that fits, or change what the error lists. For a selector or affinity, give a node the label "
+    "that the pod asks for; OpenYurt's pods ask for openyurt.io/is-edge-worker or a pool. For a taint, add a "
+    "toleration. For Insufficient, lower the requests. One replica for each node needs as many nodes as replicas.",
     signatures=[r"0/\d+ nodes are available"],
     confirm="check --host-kubeconfig {host_kubeconfig}",
 )

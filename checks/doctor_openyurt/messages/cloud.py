@@ -15,11 +15,15 @@ PROBLEMS = [
         r"|exceeded).{0,40}",
         r"error dialing backend: .{0,200}",
         r"unable to handle the request \( ?(?:get )?pods/(?:log|exec)",
+        r"https://(?P<node>[\w.-]+):10250/\S* (?:Service Unavailable|Bad Gateway)",
+        r"prevented the request from succeeding \( ?(?:get )?pods/(?:log|exec)",
     ),
     known_error(
         "tunnel.agent-not-connected",
         "The request reached the tunnel's server, which has no connection from the agent for that node.",
-        "Read the log of the tunnel's agent for the node, and open the server's public address and port to the edge.",
+        "Read the log of the tunnel's agent for the node, and open the server's public address and port to the edge. "
+        "Check that an agent runs on that node: the node needs the label openyurt.io/is-edge-worker=true. For a "
+        "cloud node, check that the API server does not resolve its name to the tunnel.",
         r"No (?:backend|agent) available",
         r"proxy err(?:or)? (?:from \S+ )?while dialing \S+ code \d+",
         r"(?:anpagent|clientset)\.go:\d+\] .{0,40}cannot sync once",
@@ -56,6 +60,7 @@ PROBLEMS = [
         r"fail to (?:create|initialize) (?:vpn|route) driver",
         r"error (?:apply (?:vpn|route) driver|whacking with|start pluto|ensure VPN tunnels|ensuring vxlan)",
         r"failed to (?:add|setup) WireGuard device",
+        r"STATE_\w+: retransmission; will wait",
     ),
     known_error(
         "tunnel.server-has-no-address",
@@ -67,6 +72,8 @@ PROBLEMS = [
         r"waiting for LB ingress sync",
         r"failed to get proxy server address",
         r'services "x-tunnel-server-svc" not found',
+        r"get service: x-tunnel-server\S* not found|annotation \S+ of \S+ service is not ip",
+        r"(?:fail to|could not) get the port number|can.t find node IP",
     ),
     known_error(
         "tunnel.node-address-ambiguous",
@@ -80,6 +87,7 @@ PROBLEMS = [
         "yurt-manager refuses the Gateway's spec.",
         "Correct the field that the error names. An exposed Gateway has underNAT: false, and each endpoint a nodeName.",
         r"the '(?:underNAT|publicIP|nodeName|exposeType|Replicas|type)' field ",
+        r"missing required field .endpoints.|gateway name can not change",
     ),
     known_error(
         "yurt-manager.crd-missing",
@@ -101,11 +109,15 @@ PROBLEMS = [
     ),
     known_error(
         "yurt-manager.webhook-not-set-up",
-        "yurt-manager writes its certificate into its Secret, webhook configurations and CRDs as it starts, and one of "
-        "them is missing.",
+        "yurt-manager writes its certificate into its Secret, webhook configurations and CRDs as it starts. One of "
+        "them is missing, yurt-manager may not write there, or a caBundle is still that of an earlier install.",
         "Upgrade the yurt-manager release with the same values, and restart yurt-manager.",
         r"not found (?:Mutating|Validating)WebhookConfiguration",
         r"Wait For Cache sync webhook-controller fail",
+        r"(?:failed to|could not) prepare certificate for webhook within",
+        r"failed to start webhook controller for waiting more than",
+        r"https://yurt-(?:app-)?(?:manager|webhook)[\w.-]*\.svc\S* .{0,80}x509: certificate signed by unknown "
+        r"authority.{0,160}",
     ),
     known_error(
         "yurt-manager.pool-is-fixed",
@@ -117,6 +129,7 @@ PROBLEMS = [
         r"hostnetwork can not be changed",
         r"not allowed to change the NodePoolLabel",
         r"pool type should be Edge or Cloud",
+        r"nodepool\.openyurt\.io/type can not be changed|Cloud NodePool cloud not support hostNetwork",
     ),
     known_error(
         "yurt-manager.pool-in-use",
@@ -142,6 +155,8 @@ PROBLEMS = [
         r"the kind of workload template should not be changed",
         r"should provide (?:only )?one of \(statefulSetTemplate/deploymentTemplate\)",
         r"unable to bind multiple yurtappoverriders",
+        r"need specific WorkloadTemplate|WorkloadTemplate exist wrong template",
+        r"updates to statefulsetTemplate spec for fields other than",
     ),
     known_error(
         "yurt-manager.eviction-withheld",
@@ -158,6 +173,8 @@ PROBLEMS = [
         r"on edgex foundry failed",
         r"unsupported Edgex version",
         r"already used by other platformadmin instance",
+        r"(?:create|delete) edgex device\w* err|edgex BaseWithIdResponse count mismatch",
+        r"https?://edgex-[\w.:-]+/\S* .{0,200}(?:no such host|refused|timeout)",
     ),
     known_error(
         "yurt-manager.no-leader-elected",
@@ -192,5 +209,53 @@ PROBLEMS = [
         "certificate. With no tunnel, issue the kubelet's serving certificate again.",
         r":10250/(?:containerLogs|exec|attach|portForward)\S* .{0,60}"
         r"x509: certificate is valid for .{1,1800}?, not (?P<name>[\w.:-]+)",
+    ),
+    known_error(
+        "tunnel.certificate-lacks-server",
+        "The agent dials the tunnel's server at an address that the server's certificate lacks, such as a public "
+        "address behind NAT.",
+        "Add {name} to --cert-ips or --cert-dns-names of the server. Then move the server's old certificate aside, "
+        "and restart the server.",
+        r"(?:cannot sync once|authentication handshake failed).{0,200}certificate is valid for .{1,1800}?, not "
+        r"(?P<name>[\w.:-]+)",
+        context=r"cannot sync once|tunnel|raven",
+    ),
+    known_error(
+        "yurt-manager.pool-missing",
+        "The node or the object names a NodePool that does not exist, or the node is in no pool.",
+        "Create the NodePool, or correct its name. Put a node into a pool with the label apps.openyurt.io/nodepool; "
+        "before v1.4, the label is apps.openyurt.io/desired-nodepool.",
+        r"can not find the nodepool",
+        r'nodepools?\.apps\.openyurt\.io "(?P<pool>[^"]+)" not found',
+        r"node \S+ doesn.t add to a nodepool|there is no node bucket for pool",
+    ),
+    known_error(
+        "yurt-manager.pod-evicted",
+        "The node was offline for longer than the pod tolerates, so the cloud deleted the pod. The node is not "
+        "marked as autonomous, or Kubernetes' own nodelifecycle controller still runs.",
+        "Annotate the node with node.openyurt.io/autonomy-duration, or before v1.6 with "
+        "node.beta.openyurt.io/autonomy=true. Add -nodelifecycle to --controllers of kube-controller-manager, and "
+        "check that yurt-manager runs.",
+        r"Marking for deletion Pod",
+        r"NoExecuteTaintManager is deleting pod",
+        context=r"yurt|edge",
+    ),
+    known_error(
+        "tunnel.kubelet-cannot-answer",
+        "The request reached the node, and the kubelet could not serve that request. The kubelet or the tunnel has "
+        "no serving certificate yet, or the kubelet cannot ask the API server, through YurtHub, whether the client "
+        "is allowed.",
+        "Look for a Pending request of the node or the tunnel with `kubectl get csr`. Then check that the node's "
+        "YurtHub is online.",
+        r":10250/\S* remote error: tls: internal error",
+        r"Authorization error \(user=\S+ verb=\w+, resource=nodes",
+    ),
+    known_error(
+        "yurt-manager.node-offline-taint",
+        "OpenYurt taints a node that has lost the cloud while its pool's leader still reports for that node. The "
+        "node keeps its pods and takes no new ones.",
+        "Bring the node online. If the taint stays on a connected node, upgrade to v1.3.0 or later, and remove the "
+        "taint.",
+        r"taint \{node\.openyurt\.io/unschedulable",
     ),
 ]

@@ -1,24 +1,27 @@
 """Errors of yurtadm, of the conversion of a node, and of YurtHub as it starts."""
 
-from doctor import Severity
 from doctor.model.problem import known_error
 
 PROBLEMS = [
     known_error(
         "yurtadm.version-differs",
-        "The node has a kubelet or kubeadm of another release than the cluster, and yurtadm replaces neither.",
-        "Install the cluster's release of the kubelet and kubeadm, or remove both so that yurtadm downloads them.",
+        "The node has a kubelet or kubeadm of another release than the cluster, and yurtadm replaces neither. Or "
+        "this release of the command does not support that Kubernetes or kind.",
+        "Install the cluster's release of the kubelet and kubeadm, or remove both so that yurtadm downloads them. "
+        "Otherwise use a release of OpenYurt that supports the cluster's release.",
         r"existing kube(?:let|adm) version \S+ (?:of the node is inconsistent with cluster version|is not supported)",
         r"the kubelet version is higher than the control plane version",
         r"server version\(\S+\) is not supported, valid server versions",
         r"this version of kubeadm only supports deploying clusters",
         r"is not a valid openyurt version|existing sealer version \S+ is not supported",
         r"your configuration file uses an? (?:old|deprecated) API spec.{0,80}Please use kubeadm",
+        r"invalid kind version: |failed to get node image by kind version|unsupported kubernetes version: ",
     ),
     known_error(
         "yurtadm.download-failed",
-        "yurtadm downloads the kubelet, kubeadm, the CNI plugins and, from v1.7, YurtHub. The node cannot reach their "
-        "servers.",
+        "yurtadm downloads the kubelet, kubeadm, the CNI plugins and, from v1.7, YurtHub. The node cannot reach "
+        "their servers. A 404 means that the server has no such version, as with a cluster version that has a "
+        "vendor's suffix.",
         "Put the programs on the node beforehand, or name a mirror with --kubernetes-resource-server. Add "
         "--reuse-cni-bin for plugins that are there.",
         r"download (?:kubelet|kuelet|kubeadm|yurthub|sealer) fail.{0,400}",
@@ -43,6 +46,10 @@ PROBLEMS = [
         r"join token\(bootstrap token\) is empty|nodepool name is empty",
         r"workingMode must be pointed out as cloud or edge",
         r"Subnet can.t be empty, you must specify",
+        r"The .--cloud-nodes. parameter cannot be empty",
+        r"either .--kubeconfig., .{0,40} need to be set",
+        r"static-pods (?:is empty|\(\S*\) (?:value|format) is invalid)",
+        r"bootstrap token is empty|yurthub version should not be empty",
     ),
     known_error(
         "yurtadm.pool-unreadable",
@@ -70,15 +77,19 @@ PROBLEMS = [
         "way and convert it.",
         r'configmaps "(?:kubeadm-config|kubelet-config[\d.-]*)" (?:not found|is forbidden)',
         r"no kubeconfig in cluster-info configmap|more than one cluster setting in cluster-info",
+        r"(?:failed to|could not) get cluster-info configmap, configmaps \S+ (?:not found|is forbidden)",
+        r"unexpected error when reading kubeadm-config ConfigMap",
     ),
     known_error(
         "yurtadm.token-invalid",
         "The join token has expired or belongs to another cluster. Tokens last 24 hours by default.",
         "Create one with `kubeadm token create`, and give it to yurtadm or to the hub.",
         r'is invalid for this cluster or it has expired\. Use "kubeadm token create"',
-        r"token\.go:\d+\] .{0,120}could not find a JWS signature",
+        r"token\.go:\d+\] .{0,120}(?:could not find|does not yet contain) a JWS signature",
         r"(?:cert_mgr|certificate_manager|token)\.go:\d+\] .{0,300}Unauthorized",
         r"error execution phase .{0,200}could not find a JWS signature",
+        r'User "system:anonymous" cannot create resource "certificatesigningrequests"',
+        r"unable to fetch the kubeadm-config ConfigMap.{0,60}Unauthorized",
         by="yurtadm yurthub kubelet raven",
     ),
     known_error(
@@ -112,6 +123,8 @@ PROBLEMS = [
         r"node-servant-image is empty",
         r"get (?:apiserverAddr|apiServerAddress|kubeletConfPath) (?:format err|err|empty)",
         r"Cannot do the (?:convert|revert), the status of",
+        r"kubeadm-flags\.env error format|no matching string .{1,100} in file \S*kube",
+        r"kubelet config path format incorrect|podManifestPath format incorrect",
         symptoms=[
             r"(?:could not|fail to) (?:convert the kubernetes|revert the yurt) node to a",
             r"(?:could not|fail to) (?:validate|complete) the revert option",
@@ -126,133 +139,11 @@ PROBLEMS = [
         r"revert the yurt node to a kubernetes node: .{0,200}no such file or directory",
     ),
     known_error(
-        "yurthub.server-is-itself",
-        "The address given as the API server's is the hub's own. A conversion copies that address from the kubelet's "
-        "kubeconfig, which points at the hub on a node that was converted before.",
-        "Set the hub's --server-addr to the real API server, as https://HOST:PORT. Revert a node before you convert "
-        "it again.",
-        r"only https scheme is supported for server address\(http://(?:127\.0\.0\.1|169\.254\.2\.1):10261",
-        confirm="node",
-    ),
-    known_error(
         "yurtadm.locked",
         "Another yurtctl holds the lock, or an interrupted one has left it.",
         "Wait five minutes, or delete ConfigMap kube-system/yurtctl-lock if no yurtctl runs.",
         r"the lock is held by others",
         r"fail to acquire lock configmap/yurtctl-lock",
-    ),
-    known_error(
-        "yurthub.flag-wrong",
-        "The hub refuses its flags and exits.",
-        "Correct the flag in the hub's manifest or unit, and in its YurtStaticSet. --server-addr starts with https://.",
-        r"--server-addr should be set for hub agent|server-address is empty|no server address is set",
-        r"only https scheme is supported for server address",
-        r"bootstrap token and bootstrap file are empty",
-        r"(?:working mode \S+|lb mode\(\S+\)|cert manage mode \S+) is not supported",
-        r"dummy (?:ip|name) \S+ (?:is|length) ",
-        r"pass CACertHashes to continue",
-        confirm="node",
-    ),
-    known_error(
-        "yurthub.nothing-to-log-in-with",
-        "The hub has neither its own certificate nor a bootstrap file or kubelet certificate to get one with.",
-        "Give the hub a bootstrap file with a valid token, or join the node again.",
-        r"neither boot?strap file\(\S*\) nor kubeconfig file\(\S*\) exist",
-        r"(?:kubelet\.conf|ca\.crt|kubelet-client-current\.pem) file doesn't exist",
-        r"couldn't prepare ca\.crt",
-        r"joinToken should not be empty when update bootstrap",
-        r"certificate expired or deleted unintentionally",
-        confirm="node",
-    ),
-    known_error(
-        "yurthub.dummy-interface-fails",
-        "The hub creates a dummy network interface for pods to reach it, and the kernel or the pod's rights do not "
-        "allow that.",
-        "Load the kernel module dummy and give the hub NET_ADMIN, or start it with --enable-dummy-if=false.",
-        r"(?:network manager|dummy interface).{0,100}operation not (?:supported|permitted)",
-        confirm="node",
-    ),
-    known_error(
-        "yurthub.cloud-unreachable",
-        "The hub's heartbeat to the API server fails, so the hub answers from its cache. What is not cached fails, and "
-        "the Node turns NotReady in the cloud.",
-        "From the node, test the address in the hub's --server-addr. If that works, read the hub's log for why its "
-        "Lease update fails: most often a certificate, or a Node that was deleted.",
-        r"remote server \S+ (?:becomes unhealthy|in \w+ phase is unhealthy|is unhealthy)",
-        r"cluster becomes unhealthy from",
-        r"all (?:of )?remote servers are unhealthy",
-        r"no healthy (?:remote server|backend)",
-        r"could not proxy local for .{0,600}",
-        r"when cluster is unhealthy",
-        r"local proxy does not support request",
-        r"could not pick one healthy backends|no backends can be used by lb",
-        r"no healthy server for create bootstrap",
-        r"backoff ensure lease error.{0,400}"
-        r"(?:deadline exceeded|timeout exceeded|i/o timeout|refused|no route to host)",
-        confirm="node",
-    ),
-    known_error(
-        "yurthub.kubelet-silent",
-        "The hub renews the node's Lease only while the kubelet sends its own heartbeats, and those have stopped.",
-        "Start the kubelet, and check that its kubeconfig points at the hub.",
-        r"kubelet does not post lease request for more than",
-        confirm="node",
-    ),
-    known_error(
-        "yurthub.object-not-cached",
-        "The hub is offline, and no client read this object through it while it was online.",
-        "Bring the node online, and restart the client so that the hub caches what it reads.",
-        r"object not found for \S+ (?:get|list)",
-        r'Failed to list \*v1\w*\.\w+: (?!customresource)[a-z]+(?:\.[a-z]+\.k8s\.io)? "" not found',
-        symptoms=[r"specified key is not found"],
-        confirm="node",
-    ),
-    known_error(
-        "yurthub.lists-collide",
-        "The hub keeps one list of a resource for each client. A second list with another selector or path is not "
-        "cached.",
-        "Give each list a client name of its own in its User-Agent, or list once with a wider selector.",
-        r"list requests that (?:have the same path but with different selector|get the same resources but with "
-        r"different)",
-        severity=Severity.WARN,
-        confirm="node",
-    ),
-    known_error(
-        "yurthub.forbidden",
-        "The hub logs in as the node, in the group openyurt:yurthub. The roles of the yurthub chart are missing, or of "
-        "another release.",
-        "Install or upgrade the yurthub chart of the hub's release, so that the group may {verb} {resource}.",
-        r'User "system:node:[^"]+" cannot (?P<verb>list|watch|get) resource "(?P<resource>[^"]+)" in API group '
-        r'"(?:\w+\.openyurt\.io|discovery\.k8s\.io)',
-        r'configmaps "yurt-hub-cfg" is forbidden',
-    ),
-    known_error(
-        "yurthub.update-refused",
-        "The hub updates a pod over the air only when a newer version is waiting, its image is on the node, and the "
-        "pod is the node's own.",
-        "Read the pod's conditions PodNeedUpgrade and PodImageReady, and ask the hub on the pod's node while it is "
-        "online.",
-        r"Pod:? \S+ .{0,60}can not be updated",
-        r"Pod: \S+ image is not ready, reason",
-        r"Not support ota upgrade pod type",
-        r"timeout waiting for static pod \S+ to be running",
-    ),
-    known_error(
-        "yurthub.coordinator-unavailable",
-        "The hub is told to use the pool's coordinator, which is not installed or has no certificates yet.",
-        "Install the coordinator and enable its certificate controller in yurt-manager, or start the hub with "
-        "--enable-coordinator=false.",
-        r"timeout when waiting for coordinator client certificate",
-        r"coordinator (?:could not|failed to) (?:create|get|parse) ",
-        r"waiting for preparing certificates for coordinator client",
-    ),
-    known_error(
-        "yurthub.ca-unreadable",
-        "The hub needs the cluster's CA as a PEM file, and the file is missing, empty or not mounted into the hub's "
-        "container.",
-        "Put the cluster's CA at {file}, and mount its folder into the hub's pod.",
-        r"(?:failed to|could not) load ca file\((?P<file>[^)]+)\)",
-        r"ca cert (?:file|data) was not prepared when new trans?port",
     ),
     known_error(
         "yurtadm.node-not-edge",
@@ -278,5 +169,48 @@ PROBLEMS = [
         "Describe the pod of Job {job} in kube-system. If its image is not pulled, name one that the node can reach. "
         "Otherwise read that pod's log, and then YurtHub's.",
         r"fail to run servant job\((?P<job>[^)\s]+)\): wait for job to be complete timeout",
+    ),
+    known_error(
+        "yurtadm.cluster-info-has-other-address",
+        "After its first request, the join dials the address in kube-public/cluster-info, and not the address in the "
+        "command. That address is private to the cloud, or its name does not resolve on the node.",
+        "Set `server` in ConfigMap kube-public/cluster-info to an address that edge nodes reach and that the API "
+        "server's certificate has. Or make the node resolve or route that address.",
+        r"/configmaps/(?:kubeadm-config|kubelet-config|yurt-static-set)\S* .{0,60}(?:i/o timeout|refused|no route "
+        r"to host|no such host|Timeout exceeded|deadline exceeded|network is unreachable)",
+    ),
+    known_error(
+        "yurtadm.earlier-conversion-remains",
+        "An earlier conversion stopped halfway, and left some of OpenYurt's objects in the cluster.",
+        "Run `yurtctl revert`, delete the object that the error names if it stays, and convert again.",
+        r'fail to create the \w+/(?:yurt|x-tunnel)\S* .{0,100}" already exists',
+    ),
+    known_error(
+        "yurtadm.command-removed",
+        "Newer releases have no `yurtctl convert` or `revert`, and `join` has moved to yurtadm.",
+        "Install OpenYurt with its charts, and add nodes with `yurtadm join`. From v1.7, a node is converted when it "
+        "gets the label of a NodePool.",
+        r'unknown command "(?:convert|revert|join|init|reset)" for "yurt(?:ctl|adm)"',
+    ),
+    known_error(
+        "yurtadm.sealer-failed",
+        "`yurtadm init` lets sealer install the cluster over SSH, from a cluster image. The login failed, or that "
+        "image is not available for this release.",
+        "Check the address and --passwd of the machine. Or create the cluster with kubeadm, and install OpenYurt's "
+        "charts.",
+        r"ssh: handshake failed: ssh: unable to authenticate",
+        r"Can.t get the existing sealer version",
+    ),
+    known_error(
+        "yurtadm.join-timed-out",
+        "`yurtadm join` waited for the kubelet or for YurtHub. In order of likelihood: the hub's image is not "
+        "pulled, the hub's certificate requests are not approved, the kubelet does not start, or the node does not "
+        "reach the API server.",
+        "On the node, read `journalctl -u kubelet` and the hub's log. In the cloud, check `kubectl get csr` and that "
+        "yurt-manager runs.",
+        symptoms=[r"(?:timed out waiting for the condition|context deadline exceeded)$"],
+        context=r"yurt(?:adm|ctl) join",
+        by="yurtadm",
+        confirm="node",
     ),
 ]

@@ -1,55 +1,142 @@
 """Bugs of OpenYurt's own that print an error, with the releases that its changelog gives for each."""
 
-from doctor import Problem, Severity
-from doctor.model.releases import Releases
-
-
-def _bug(name: str, releases: Releases, why: str, *signatures: str) -> Problem:
-    return Problem(
-        f"bug.{name}",
-        severity=Severity.WARN,
-        why=why,
-        fix=releases.upgrade(),
-        releases=releases,
-        signatures=signatures,
-    )
-
+from doctor.model.problem import known_bug
 
 PROBLEMS = [
-    _bug(
+    known_bug(
         "ota-may-not-patch-status",
-        Releases("yurt-manager", ["1.7.0"]),
+        "yurt-manager",
+        "1.7.0",
         "yurt-manager's role lacks the right to mark a pod as upgradable over the air.",
         r'User "system:serviceaccount:kube-system:yurt-manager[\w-]*" cannot patch resource "pods/status"',
     ),
-    _bug(
+    known_bug(
         "manager-may-not-update-nodes",
-        Releases("yurt-manager", ["1.5.0"]),
+        "yurt-manager",
+        "1.5.0",
         "yurt-manager's role lacks nodes/status, so its node lifecycle controller cannot mark a node as not ready.",
         r'User "system:serviceaccount:kube-system:yurt-manager[\w-]*" cannot update resource "nodes/status"',
     ),
-    _bug(
+    known_bug(
         "hub-cache-map-race",
-        Releases("yurthub", ["1.7.0"]),
+        "yurthub",
+        "1.7.0",
         "The hub reads its in-memory cache without a lock, and can crash.",
         r"concurrent map .{0,900}cachemanager\.\(\*cacheManager\)",
     ),
-    _bug(
+    known_bug(
         "hub-reads-gzip",
-        Releases("yurthub", ["0.7.0"]),
+        "yurthub",
+        "0.7.0",
         "The API server compresses a large list, and the hub does not unpack the list before it filters or caches it.",
         r"(?:failed to decode response|response cache ended with error).{0,200}invalid character \S+x1f.{0,40}",
     ),
-    _bug(
+    known_bug(
         "join-configuration-version",
-        Releases("yurtadm", ["1.2.0"]),
+        "yurtadm",
+        "1.2.0",
         "yurtadm writes one version of kubeadm's JoinConfiguration, whatever release kubeadm is.",
         r'no kind "JoinConfiguration" is registered for version',
     ),
-    _bug(
+    known_bug(
         "tunnel-server-load-balancer",
-        Releases("yurt-tunnel-server", ["0.6.1"], "0.6.0"),
+        "yurt-tunnel-server",
+        "0.6.1",
         "The tunnel server panics at start when its Service is of the type LoadBalancer.",
         r"serveraddr\.NodeListToNodes\(0x0\b",
+        since="0.6.0",
+    ),
+    known_bug(
+        "hub-update-panic",
+        "yurthub",
+        "1.7.0",
+        "The hub panics when it is asked to update a pod that has no owner.",
+        r"yurthub/otaupdate\.UpdatePod\.func\d",
+    ),
+    known_bug(
+        "hub-settings-panic",
+        "yurthub",
+        "1.5.0",
+        "The hub can crash when ConfigMap yurt-hub-cfg changes.",
+        r"yurthub/filter\.\(\*approver\)\.updateConfigMap\(",
+    ),
+    known_bug(
+        "iot-property-panic",
+        "yurt-iot-dock",
+        "1.5.0",
+        "yurt-iot-dock panics when a Device's property is set.",
+        r"\(\*DeviceReconciler\)\.reconcileDeviceProperties\(",
+    ),
+    known_bug(
+        "overrider-owner-panic",
+        "yurt-manager",
+        "1.4.0",
+        "yurt-manager panics on a Deployment with no owner when a YurtAppOverrider exists.",
+        r"\(\*ReconcileYurtAppOverrider\)\.Reconcile\(",
+    ),
+    known_bug(
+        "signer-name-panic",
+        "yurt-controller-manager",
+        "1.0.0",
+        "The controller panics on a certificate request with no signerName, as Kubernetes before 1.18 makes them.",
+        r"certificates\.v1beta1Csr2v1Csr\(",
+    ),
+    known_bug(
+        "join-flags-panic",
+        "yurtctl",
+        "0.7.0",
+        "`yurtctl join` panics when it is given --ignore-preflight-errors.",
+        r"yurtctl/cmd/join\.newJoinData\(",
+    ),
+    known_bug(
+        "join-refuses-own-manifest",
+        "yurtadm",
+        "1.2.0",
+        "yurtadm writes the hub's manifest first, and kubeadm before 1.23 then refuses the folder because it is not "
+        "empty.",
+        r"\[ERROR DirAvailable--etc-kubernetes-manifests\]",
+    ),
+    known_bug(
+        "tunnel-lacks-conntrack",
+        "yurt-tunnel-server",
+        "0.7.0",
+        "The tunnel server's image lacks the program conntrack, so open connections to a kubelet do not move into "
+        "the tunnel.",
+        r"clear conntrack for \S+ failed.{0,100}executable file not found",
+    ),
+    known_bug(
+        "hub-wants-accept-header",
+        "yurthub",
+        "0.6.0",
+        "The hub refuses a request that has no Accept header.",
+        r"no accept content type (?:for request|is set)",
+    ),
+    known_bug(
+        "hub-forgets-empty-lists",
+        "yurthub",
+        "0.4.0",
+        "The hub does not cache an empty list, so the offline kubelet cannot list RuntimeClasses or CSIDrivers.",
+        r"could not proxy local for kubelet list (?:runtimeclasses|csidrivers).{0,300}not found",
+    ),
+    known_bug(
+        "hub-kubelet-certificate-path",
+        "yurthub",
+        "1.4.0",
+        "With the kubelet's certificate as its login, the hub looks for that certificate under a wrong name.",
+        r"(?:kubelet-current|current-kubelet)\.pem\W+(?:file doesn.t exist|no such file)",
+    ),
+    known_bug(
+        "controller-may-not-delete-pods",
+        "yurt-controller-manager",
+        "1.3.0",
+        "The controller's role lacks the right to delete pods, so it cannot update a DaemonSet's pods.",
+        r'User "system:serviceaccount:kube-system:yurt-controller-manager" cannot delete resource "pods"',
+    ),
+    known_bug(
+        "gateway-calico-type",
+        "yurt-manager",
+        "1.4.0",
+        "yurt-manager cannot list Calico's BlockAffinities, so a Gateway lacks its nodes' pod ranges.",
+        r"no kind is registered for the type v3\.BlockAffinity\w*",
     ),
 ]

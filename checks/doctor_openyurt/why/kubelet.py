@@ -26,7 +26,9 @@ REFUSED = Problem(
     severity=Severity.FAIL,
     why="The kubelet authenticates the client of each request, and asks the API server whether that client may use "
     "nodes/proxy. Behind Raven, the client is the user tunnel-proxy-client.",
-    fix="Check that the kubelet trusts the client's CA, and that the client's user may use nodes/proxy.",
+    fix="Check that the kubelet trusts the client's CA, and that the client's user may use nodes/proxy. With "
+    "yurt-tunnel, the server's certificate may be left from an earlier install: move /var/lib/yurttunnel-server/pki "
+    "aside, and restart yurt-tunnel-server.",
     confirm="why node/{node}",
     signatures=[
         r"unable to upgrade connection: Unauthorized",

@@ -26,7 +26,7 @@ DELETION_STUCK = Problem(
     fix="Find the finalizer that stays, and repair its owner or the way to the member. Removing a finalizer by hand "
     "leaves the member's copy behind.",
     signatures=[
-        r"Failed to delete work",
+        r"Failed to delete works?\b",
         r"Failed to delete (?:the )?resource.{0,200}cluster",
         r"Some content in the namespace has finalizers remaining",
     ],

@@ -36,8 +36,12 @@ INTERPRETER_MISSING = Problem(
     why="Karmada cannot guess where a custom kind keeps its replicas, or how to add up its status. Without an "
     "interpreter each member gets the whole template, and the template's status stays empty.",
     fix="Add a ResourceInterpreterCustomization for the kind, with the operation that the error names.",
-    hints=[r"(?:InterpretReplica|ReviseReplica|AggregateStatus) interpreter for .{1,200} not found"],
+    hints=[
+        r"(?:InterpretReplica|ReviseReplica|AggregateStatus) interpreter for .{1,200} not found",
+        r"default interpreter for operation \w+ not found",
+    ],
     confirm="why {kind}/{name} [-n {namespace}]",
+    signatures=[r"there is no interpreter configured support to interpret dependencies"],
 )
 INTERPRETER_FAILS = Problem(
     "propagation.interpreter-fails",

@@ -73,7 +73,8 @@ NOT_APPLIED = Problem(
     "propagation.not-applied",
     severity=Severity.FAIL,
     why="Karmada could not write the object to the member. It retries at intervals that grow to a quarter of an hour.",
-    fix="Read the Applied condition of the Work in karmada-es-MEMBER, and correct what the member refuses.",
+    fix="Read the Applied condition of the Work in karmada-es-MEMBER, and correct what the member refuses. Most "
+    "often the member has an object of that name already, lacks the namespace or the CRD, or refuses a field.",
     hints=[r"Failed to apply all manifests", r"Failed to sync work\(\S+\) to cluster"],
     confirm="why {kind}/{name} [-n {namespace}]",
 )

@@ -49,7 +49,8 @@ NOT_SCHEDULED = Problem(
     "propagation.not-scheduled",
     severity=Severity.FAIL,
     why="The scheduler tried and failed. The binding keeps the clusters that it had.",
-    fix="Read the Scheduled condition of the binding, which counts the clusters by the reason that rules them out.",
+    fix="Read the Scheduled condition of the binding, which counts the clusters by the reason that rules them out. "
+    "Most often the affinity fits no member, a member is not Ready or lacks the kind, or no member has room.",
     symptoms=[
         r"ScheduleBindingFailed",
         r"Failed scheduling (?:Cluster)?ResourceBinding",

@@ -1,0 +1,127 @@
+"""Errors of the repository's scripts, and of building Karmada or a program that imports its packages."""
+
+from doctor.model.problem import known_error
+
+PROBLEMS = [
+    known_error(
+        "setup.script-in-wrong-folder",
+        "The scripts in hack/ expect the root of Karmada's repository as the current folder.",
+        "Change to the root of the repository, and run the script as hack/NAME.sh.",
+        r"No rule to make target .(?:images?|image-karmada[\w-]*).",
+    ),
+    known_error(
+        "setup.go-too-old",
+        "The scripts build Karmada and kind from source, and the installed Go is older than go.mod asks for.",
+        "Install the Go release that go.mod names, or install Karmada from released images with `karmadactl init` or "
+        "Helm.",
+        r"go\.mod requires go >= (?P<version>[\d.]+)",
+        r"invalid go version .[\d.]+.: must match format",
+        r"note: module requires Go (?P<version>[\d.]+)",
+        r"package \S+ is not in (?:GOROOT|std)",
+        r"maximum (?:version supported by tidy|supported version) is",
+        r"\.go:\d+:\d+: undefined: (?:any|atomic\.\w+|errors\.Join|io\.ReadAll|os\.ReadFile)\b",
+        r"requires go1\.\d+ or later|unknown directive: toolchain",
+        r"cannot use path@version syntax in GOPATH mode",
+    ),
+    known_error(
+        "setup.host-address-unknown",
+        "The script must publish Karmada's API server on an address of this machine, and found none.",
+        "Set MAC_NIC_IPADDRESS to this machine's address on macOS. On Linux, check that the kind cluster's container "
+        "runs.",
+        r"Failed to detect a routable macOS host IP address",
+        r"Failed to get docker native IP for",
+    ),
+    known_error(
+        "setup.tool-missing",
+        "The install script needs Docker, Go, kind and cfssl, and downloads some of them.",
+        "Install or start the tool that the line names. Behind a firewall, set GOPROXY, or CHINA_MAINLAND=true.",
+        r"Cannot connect to (?:Docker|the Docker daemon)",
+        r"Docker is not available, Please verify",
+        r"Please install .{1,40} (?:and verify they are in|or later\.)",
+        r"(?:proxy|sum)\.golang\.org/.{0,300}(?:timeout|refused|reset)",
+        r"\b(?P<tool>cfssl|cfssljson|kind|go): command not found",
+        r"kubeadm is not installed, you can refer",
+        r"Failed to install kubectl, can not download",
+    ),
+    known_error(
+        "setup.kind-cluster-failed",
+        "A kind cluster did not come up. With several clusters on one machine, inotify instances or memory run out.",
+        "Read the cluster's log in /tmp/karmada. Raise fs.inotify.max_user_instances to 512 and "
+        "fs.inotify.max_user_watches to 524288, and give Docker more memory.",
+        r"Timeout waiting for (?:file exist|context exist|condition)",
+        r"ERROR: failed to create cluster: (?!node\(s\) already)",
+        r"could not find a log line that matches",
+        r"failed to init node with kubeadm",
+    ),
+    known_error(
+        "setup.kind-cluster-exists",
+        "A kind cluster of this name is left from an earlier run.",
+        "Delete that cluster with `kind delete cluster --name {name}` if nothing in it is needed, and run the script "
+        "again.",
+        r'node\(s\) already exist for a cluster with the name "(?P<name>[\w.-]+)"',
+    ),
+    known_error(
+        "setup.no-git-history",
+        "The build takes its version from git's tags. This copy is an archive, a shallow clone or a fork with no "
+        "tags, or belongs to another user.",
+        "Clone the repository with its tags, or run `git fetch --tags` against upstream. Build as the user who owns "
+        "the folder.",
+        r"fatal: No (?:names found, cannot describe anything|tags can describe)",
+        r"fatal: (?:not a git repository|detected dubious ownership)",
+        r"error obtaining VCS status",
+    ),
+    known_error(
+        "setup.shell-tools-differ",
+        "The scripts need a recent bash and GNU tools. macOS has bash 3 and BSD's sed, and `sh` is not bash on "
+        "Debian or Ubuntu.",
+        "Run the script with bash 4 or later. On macOS, install bash, gnu-sed, coreutils and gettext, and put them "
+        "first on the PATH.",
+        r"declare: -A: invalid option|set: Illegal option -o pipefail",
+        r"sed: \d+: .{0,200}(?:invalid command code|extra characters at the end|undefined label)",
+        r"sed: can.t read (?:s\W|: )",
+        r"\b(?:mapfile|readarray|envsubst|realpath): command not found",
+    ),
+    known_error(
+        "setup.script-has-windows-line-ends",
+        "The script was checked out with CRLF line ends.",
+        "Set `git config core.autocrlf input`, and check the repository out again.",
+        r"env: .bash ?.: No such file or directory",
+        r"\^M: bad interpreter",
+        r"\$. .: command not found",
+    ),
+    known_error(
+        "setup.docker-too-old",
+        "The image build uses BuildKit, and this Docker has no buildx.",
+        "Install a current Docker with the plugin docker-buildx.",
+        r".buildx. is not a docker command",
+        r"requires BuildKit|buildx component is missing",
+    ),
+    known_error(
+        "setup.go-modules-differ",
+        "The Go program mixes releases of the k8s.io modules, controller-runtime and Karmada that do not fit each "
+        "other.",
+        "Pin each k8s.io module and controller-runtime to the versions in the go.mod of the Karmada release that you "
+        "import, with `replace` lines if needed. Then run `go mod tidy`.",
+        r"k8s\.io/[\w-]+@v0\.0\.0: .{0,200}unknown revision v0\.0\.0",
+        r"k8s\.io/\S+\.go:\d+:\d+: (?:cannot use|(?:too many|not enough) arguments|undefined: \w+\.)",
+        r"module k8s\.io/\S+ found \(\S+\), but does not contain package",
+        r"go: inconsistent vendoring|missing go\.sum entry for module",
+    ),
+    known_error(
+        "setup.program-not-runnable",
+        "The shell does not find the program on its PATH, or the file may not be executed. sudo has a PATH of its own.",
+        "Make the downloaded file executable with `chmod +x`, and put the file into /usr/local/bin.",
+        r"\b(?:karmadactl|kubectl-karmada|yurtadm|yurtctl|kubectl|helm): (?:command not found|Permission denied)",
+        r"command not found: (?:karmadactl|yurtadm|yurtctl)",
+    ),
+    known_error(
+        "setup.built-without-version",
+        "The program was built with no version, as `go build` or a clone with no tags leaves it. The program derives "
+        "image tags and the address of the CRDs from its version.",
+        "Use a released binary, or build with `make` in a clone that has its tags. Or name each image and --crds "
+        "yourself.",
+        r'could not parse "[^"]*" as version',
+        r"version string \S+ doesn.t match expected regular expression",
+        r"releases/download/v0\.0\.0\S*",
+    ),
+]
