@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 
 _HUB_HOSTS = ("127.0.0.1", "localhost", "::1", "169.254.2.1")
 _HUB_PROXY_PORTS = (10261, 10268, 10269)
+_MOST_NAMESAKES = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -249,7 +250,8 @@ class Session:
 
     def _record_signatures(self) -> None:
         if self._describe:
-            for pair in self._describe.possible_signatures():
+            # Each member's CA is called `kubernetes`. The pairs that a check asked about are recorded already.
+            for pair in self._describe.possible_signatures(_MOST_NAMESAKES):
                 self.recording.remember(Signed(*pair), self._describe.signed(*pair))
 
     def _replay(self, bundle: Path, catalog: Catalog) -> Recording:

@@ -99,8 +99,7 @@ def _distrust(entry: Entry, recording: Recording, doubts: Mapping[Collection | N
         question = msgspec.convert(entry.fields, _OBJECT_QUESTIONS[entry.question])
     except msgspec.ValidationError as error:
         raise BadInput(f"{layout.ANSWERS} in it is damaged: {error}") from None
-    route, is_metadata = question.route, isinstance(question, ListObjects) and question.metadata_only
-    collection = Collection(route.cluster, route.name, question.resource, is_metadata)
+    collection = Collection.of(question)
     if not (doubt := doubts.get(collection if collection in recording.objects else None)):
         return
     known = recording.objects.get(collection, {})

@@ -1,5 +1,6 @@
 """Turns secret bytes into descriptions. Nothing that could be used to log in leaves this module."""
 
+import math
 import re
 import warnings
 from base64 import urlsafe_b64decode
@@ -133,12 +134,13 @@ class Describer:
             return False
         return True
 
-    def possible_signatures(self) -> list[tuple[str, str]]:
-        """Every (certificate, issuer) pair among those seen whose names fit."""
+    def possible_signatures(self, most_namesakes: float = math.inf) -> list[tuple[str, str]]:
+        """Every (certificate, issuer) pair among those seen whose names fit, unless more CAs have that name."""
         by_subject: dict[x509.Name, list[str]] = {}
         for fingerprint, parsed in self._seen.items():
             by_subject.setdefault(parsed.subject, []).append(fingerprint)
-        return [(child, issuer) for child, parsed in self._seen.items() for issuer in by_subject.get(parsed.issuer, ())]
+        issuers = ((child, by_subject.get(parsed.issuer, ())) for child, parsed in self._seen.items())
+        return [(child, issuer) for child, named in issuers if len(named) <= most_namesakes for issuer in named]
 
     def identity(self, certificate: bytes, key: bytes, token: str) -> Identity:
         self._scrub.remember(token)

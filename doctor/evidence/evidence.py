@@ -11,7 +11,7 @@ from msgspec import Raw
 
 from doctor.evidence.failure import Failure, FailureKind, Unavailable, unavailable
 from doctor.evidence.gaps import collecting_gaps, note_gap, note_passed_over
-from doctor.evidence.hidden import watch_annotations, watch_fields
+from doctor.evidence.hidden import count_marks, watch_annotations, watch_fields
 from doctor.evidence.needs import Needs
 from doctor.evidence.object_store import Index
 from doctor.evidence.objects import ApiObject
@@ -24,6 +24,8 @@ from doctor.shell import Shell, command, concat, variable
 T = TypeVar("T")
 P = ParamSpec("P")
 ObjectT = TypeVar("ObjectT", bound=ApiObject)
+_Done = tuple[Any, Exception | None, Sequence[Failure], Sequence[Failure]]
+"""A result or an error, the gaps, and what was passed over."""
 
 
 class Source(Protocol):
@@ -55,7 +57,8 @@ class Evidence:
         self.needs: Needs | None = None
         """Given one, it notes what each check rests on."""
         self._source, self._is_cut_off = source, True
-        self._once: dict[Hashable, asyncio.Task[Any]] = {}
+        self._running: dict[Hashable, asyncio.Task[_Done]] = {}
+        self._done: dict[Hashable, _Done] = {}
 
     def arguments(self, shape: type[T]) -> T:
         """What the user gave the command, as the Struct that the command passed on."""
@@ -190,9 +193,11 @@ class Evidence:
         """Runs `work` once per run and key. Every caller gets its result, its error and its gaps."""
         if self.needs:
             self.needs.note(key)
-        if not (task := self._once.get(key)):
-            task = self._once[key] = asyncio.create_task(self._with_gaps(key, work))
-        result, error, gaps, passed_over = task.result() if task.done() else await asyncio.shield(task)
+        if not (done := self._done.get(key)):
+            if key not in self._running:
+                self._running[key] = asyncio.create_task(self._with_gaps(key, work))
+            done = await asyncio.shield(self._running[key])
+        result, error, gaps, passed_over = done
         note_gap(*gaps)
         note_passed_over(*passed_over)
         if error:
@@ -202,29 +207,34 @@ class Evidence:
     async def close(self, is_cut_off: bool = True) -> None:
         """Ends the questions that are still open. After the last check nobody waits for them, and none is recorded."""
         self._is_cut_off = is_cut_off
-        for task in self._once.values():
+        for task in self._running.values():
             task.cancel()
-        await asyncio.gather(*self._once.values(), return_exceptions=True)
+        await asyncio.gather(*self._running.values(), return_exceptions=True)
 
     async def start_over(self) -> None:
         """Forgets what the clusters said, for a run whose targets change before its checks start."""
         await self.close()
-        self._once.clear()
+        self._running.clear()
+        self._done.clear()
         if self.needs:
             self.needs.answers.clear()
         self.recording.forget_clusters()
 
-    @staticmethod
-    async def _with_gaps(
-        key: Hashable, work: Callable[[], Awaitable[T]]
-    ) -> tuple[T | None, Exception | None, Sequence[Failure], Sequence[Failure]]:
+    async def _with_gaps(self, key: Hashable, work: Callable[[], Awaitable[T]]) -> _Done:
         Needs.begin(key)
+        result, raised = None, None
         with collecting_gaps() as gaps:
             try:
-                return await work(), None, tuple(dict.fromkeys(gaps)), tuple(dict.fromkeys(gaps.passed_over))
+                result = await work()
             except Exception as error:
                 # A Skip may rest on a gap as much as a result does.
-                return None, error, tuple(dict.fromkeys(gaps)), tuple(dict.fromkeys(gaps.passed_over))
+                raised = error
+        done = result, raised, tuple(dict.fromkeys(gaps)), tuple(dict.fromkeys(gaps.passed_over))
+        # A task weighs more than most results. After `start_over`, this result is not wanted.
+        if self._running.get(key) is asyncio.current_task():
+            del self._running[key]
+            self._done[key] = done
+        return done
 
     async def _settle(self, question: Question[T]) -> T | Failure:
         outcome = self.recording.recall(question)
@@ -262,12 +272,10 @@ def _decoder(question: ListObjects | GetObject, kind: type[ObjectT]) -> Callable
         except msgspec.DecodeError as error:
             raise unavailable(FailureKind.GARBLED, f"{question.resource} has an unexpected shape: {error}") from None
         decoded.read_from = question.route.cluster
-
-        def owner() -> str:
-            return f"{question.resource.kind} {decoded.name}"
-
-        if not watch_annotations(decoded.metadata.annotations, owner, bytes(item)):
-            watch_fields(decoded, owner)
+        if hidden := count_marks(bytes(item)):
+            owner = f"{question.resource.kind} {decoded.metadata.name}"
+            if not watch_annotations(decoded.metadata.annotations, owner, hidden):
+                watch_fields(decoded, owner)
         return decoded
 
     return decode

@@ -86,21 +86,24 @@ def watched(text: str, place: str) -> str:
     return hidden
 
 
-def watch_fields(item: Struct, owner: Callable[[], str]) -> None:
+def count_marks(encoded: bytes) -> int:
+    # The search for one byte is many times faster, and most objects end there.
+    return encoded.count(_MARK, start) if (start := encoded.find(b"<")) >= 0 else 0
+
+
+def watch_fields(item: Struct, owner: str) -> None:
     """Makes each hidden field of a decoded object a `Hidden`."""
     if count := _encode(item).count(_MARK):
-        _watch_below(item, count, "", owner())
+        _watch_below(item, count, "", owner)
 
 
-def watch_annotations(annotations: dict[str, str], owner: Callable[[], str], encoded: bytes) -> bool:
-    """Whether no hidden value is left to watch in the object whose JSON is `encoded`. Most have none elsewhere."""
-    if not (left := encoded.count(_MARK)):
-        return True
+def watch_annotations(annotations: dict[str, str], owner: str, count: int) -> bool:
+    """Whether they hold all the `count` hidden values of their object. Most objects have none elsewhere."""
     hidden = [name for name, text in annotations.items() if text.startswith(REDACTED)]
-    if len(hidden) != left:
+    if len(hidden) != count:
         return False
     for name in hidden:
-        annotations[name] = watched(annotations[name], f"metadata.annotations.{name} of {owner()}")
+        annotations[name] = watched(annotations[name], f"metadata.annotations.{name} of {owner}")
     return True
 
 

@@ -1,6 +1,7 @@
 """managedFields is large and can hold values. This keeps what a diagnosis needs of it: who wrote, and when."""
 
-from typing import Any, cast
+from functools import lru_cache
+from typing import Any
 
 import msgspec
 from msgspec import Raw
@@ -28,7 +29,8 @@ def summarize(raw: Json) -> None:
                 writer[key] = value
         if "time" in writer and writer.get("subresource") != "status" and (not edited_at or writer["time"] > edited_at):
             edited_at = writer["time"]
-        if (size := _size(entry.get("fieldsV1"))) is not None:
+        owned = entry.get("fieldsV1")
+        if (size := _size_of_json(bytes(owned)) if type(owned) is Raw else _size(owned)) is not None:
             writer["size"] = size
     if edited_at:
         metadata["editedAt"] = edited_at
@@ -41,9 +43,14 @@ def summarize(raw: Json) -> None:
         ]
 
 
-def _size(owned: object) -> int | None:
-    parts = _decode_parts(owned) if type(owned) is Raw else owned
-    if not (content := [part for key, part in cast(Json, parts or {}).items() if key not in _NOT_CONTENT]):
+@lru_cache(maxsize=256)
+def _size_of_json(owned: bytes) -> int | None:
+    """A controller owns the same fields in thousands of objects."""
+    return _size(_decode_parts(owned))
+
+
+def _size(parts: Json | None) -> int | None:
+    if not (content := [part for key, part in (parts or {}).items() if key not in _NOT_CONTENT]):
         return None
     # Each owned field ends in an empty set. The one under "." stands for its parent.
     text = _encode(content)

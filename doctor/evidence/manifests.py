@@ -88,7 +88,7 @@ class Manifest(Struct, frozen=True, omit_defaults=True):
         except msgspec.ValidationError as error:
             raise BadInput(f"{self.file}:{self.line_of()}: {self.subject}: {error}") from None
         decoded.read_from = MAIN
-        watch_fields(decoded, lambda: str(self.subject))
+        watch_fields(decoded, str(self.subject))
         return decoded
 
 

@@ -1,6 +1,7 @@
 """Holds the redacted objects of one collection by name, compressed once they are many."""
 
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from functools import lru_cache
 from typing import Any, TypeVar, overload
@@ -72,6 +73,7 @@ class ObjectStore(MutableMapping[Name, Raw]):
         self._items: dict[Name, Raw | _Block] = {}
         self._loose_bytes, self._most_loose_bytes = 0, PACKED_FROM_BYTES
         self._loose: list[Name] = []
+        self._by_label: dict[str, dict[str | None, list[Name]]] = {}
         self.update(items)
 
     def __getitem__(self, name: Name) -> Raw:
@@ -80,6 +82,7 @@ class ObjectStore(MutableMapping[Name, Raw]):
 
     def __setitem__(self, name: Name, item: Raw) -> None:
         self._items[name] = item
+        self._by_label.clear()
         self._loose.append(name)
         self._loose_bytes += len(item)
         if self._loose_bytes > self._most_loose_bytes:
@@ -87,6 +90,7 @@ class ObjectStore(MutableMapping[Name, Raw]):
 
     def __delitem__(self, name: Name) -> None:
         del self._items[name]
+        self._by_label.clear()
 
     def __contains__(self, name: object) -> bool:
         return name in self._items
@@ -99,6 +103,7 @@ class ObjectStore(MutableMapping[Name, Raw]):
 
     def add_new(self, items: Sequence[Raw]) -> None:
         """Adds those whose names it lacks. What another store has packed stays packed."""
+        self._by_label.clear()
         if isinstance(items, _Selection) and isinstance(items.stored, ObjectStore):
             for name in items.names:
                 self._items.setdefault(name, items.stored._items[name])
@@ -106,6 +111,15 @@ class ObjectStore(MutableMapping[Name, Raw]):
         for item in items:
             if (name := name_of(item)) not in self:
                 self[name] = item
+
+    def labelled(self, key: str, value: str) -> list[Name]:
+        """Each object is read once for a key, however many of its values are asked for."""
+        if key not in self._by_label:
+            by_value = defaultdict(list)
+            for name in self._items:
+                by_value[(identify(self[name]).labels or {}).get(key)].append(name)
+            self._by_label[key] = by_value
+        return self._by_label[key].get(value, [])
 
     def copy(self) -> "ObjectStore":
         store = ObjectStore()

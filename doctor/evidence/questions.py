@@ -91,6 +91,8 @@ class ListObjects(Question[Objects], frozen=True):
     metadata_only: bool = False
     fields: tuple[tuple[str, str], ...] = ()
     """A field selector: dotted paths that the API can select by, and their values."""
+    keys: tuple[str, ...] = ()
+    """With `metadata_only`, for a very long list: other labels and annotations may be left out."""
 
 
 class GetObject(Question[Objects], frozen=True):

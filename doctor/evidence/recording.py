@@ -1,7 +1,7 @@
 """The answers of a run. A live run fills one, a bundle stores one, and checks read from nothing else."""
 
 import re
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections.abc import Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -12,8 +12,8 @@ from msgspec import Raw, Struct
 from doctor.evidence.dry_runs import Body
 from doctor.evidence.failure import Failure, FailureKind
 from doctor.evidence.hidden import REDACTED, as_plain_text
-from doctor.evidence.object_store import Name, ObjectStore, identify, select, stored_by_name
-from doctor.evidence.questions import Census, GetObject, ListObjects, Names, Objects, Question, Resource, Route
+from doctor.evidence.object_store import Name, ObjectStore, select, stored_by_name
+from doctor.evidence.questions import Census, GetObject, ListObjects, Names, Objects, Question, Resource
 from doctor.evidence.scrub import Scrubber
 from doctor.evidence.target import Options, Target
 from doctor.evidence.writer import Writer
@@ -38,6 +38,14 @@ class Collection(Struct, frozen=True):
     route: str
     resource: Resource
     metadata_only: bool = False
+    keys: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, question: ListObjects | GetObject) -> "Collection":
+        whole = cls(question.route.cluster, question.route.name, question.resource)
+        if isinstance(question, GetObject):
+            return whole
+        return msgspec.structs.replace(whole, metadata_only=question.metadata_only, keys=question.keys)
 
 
 def _as_recorded(value: object) -> str:
@@ -56,18 +64,22 @@ def _field(item: Raw, path: str) -> object:
 
 
 def _matching(known: Mapping[Name, Raw], question: ListObjects) -> list[Name]:
-    """Sorted. What the names alone can settle comes first, since the rest reads each object."""
+    """Sorted. The field selector comes last, since it reads each object."""
     namespace, only = question.namespace, dict(question.fields).get("metadata.name")
-    names = sorted(name for name in known if namespace in (None, name[0]) and only in (None, name[1]))
-    if wanted := set(question.labels):
-        names = [name for name in names if wanted <= (identify(known[name]).labels or {}).items()]
+    found: Iterable[Name] = known
+    if namespace and only:
+        found = [(namespace, only)] if (namespace, only) in known else []
+    for label in question.labels:
+        labelled = _as_store(known).labelled(*label)
+        found = labelled if found is known else set(found).intersection(labelled)
+    names = sorted(name for name in found if namespace in (None, name[0]) and only in (None, name[1]))
     for path, value in question.fields:
         names = [name for name in names if _field(known[name], path) == value]
     return names
 
 
-def _collection(route: Route, resource: Resource, metadata_only: bool = False) -> Collection:
-    return Collection(route.cluster, route.name, resource, metadata_only)
+def _as_store(known: Mapping[Name, Raw]) -> ObjectStore:
+    return known if isinstance(known, ObjectStore) else ObjectStore(known.items())
 
 
 @dataclass
@@ -104,7 +116,7 @@ class Recording:
         if not (known := self.objects.get(collection)):
             self.objects[collection] = stored_by_name(items)
             return
-        store = self.objects[collection] = known if isinstance(known, ObjectStore) else ObjectStore(known.items())
+        store = self.objects[collection] = _as_store(known)
         store.add_new(items)
 
     def forget_clusters(self) -> None:
@@ -117,8 +129,7 @@ class Recording:
         if isinstance(outcome, Failure):
             entry.failure = outcome
         elif isinstance(question, ListObjects | GetObject) and isinstance(outcome, Objects):
-            metadata_only = isinstance(question, ListObjects) and question.metadata_only
-            self.add_objects(_collection(question.route, question.resource, metadata_only), outcome.items)
+            self.add_objects(Collection.of(question), outcome.items)
             entry.gap = outcome.gap
         else:
             # A census is long and frozen, so the checks get this very one and no copy.
@@ -130,6 +141,8 @@ class Recording:
         entry = self._entry(question)
         if not entry and isinstance(question, Census):
             entry = self._entry(msgspec.structs.replace(question, size=0))
+        if not entry and isinstance(question, ListObjects) and question.keys:
+            return self.recall(msgspec.structs.replace(question, keys=()))
         if entry and entry.failure:
             return entry.failure
         if isinstance(question, ListObjects):
@@ -168,12 +181,12 @@ class Recording:
             entry = self._entry(answered := ListObjects(question.route, question.resource, question.namespace))
             if not (entry and entry.gap and entry.gap.kind is FailureKind.NOT_COLLECTED):
                 return None
-        known = self.objects.get(_collection(question.route, question.resource, answered.metadata_only), {})
+        known = self.objects.get(Collection.of(answered), {})
         names = _matching(known, question)
         return Objects(select(known, names), entry.gap if entry else None)
 
     def _get(self, question: GetObject, entry: Entry | None) -> Objects | None:
-        known = self.objects.get(_collection(question.route, question.resource), {})
+        known = self.objects.get(Collection.of(question), {})
         if (item := known.get((question.namespace or "", question.name))) is not None:
             return Objects([item])
         is_absent = entry or self._complete_list(ListObjects(question.route, question.resource, question.namespace))

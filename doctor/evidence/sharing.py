@@ -3,7 +3,6 @@
 from collections.abc import Mapping, MutableMapping
 from dataclasses import replace
 from functools import lru_cache
-from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -17,6 +16,7 @@ from doctor.evidence.scrub import Scrubber
 
 # Objects are found by these.
 _NAMES = ("name", "namespace")
+_MOST_REMEMBERED = 20_000
 _decode = msgspec.json.Decoder().decode
 
 
@@ -33,29 +33,31 @@ def without_echoes(recording: Recording) -> Recording:
 class _LastPass:
     def __init__(self, scrub: Scrubber) -> None:
         self._prose = lru_cache(maxsize=4096)(lambda text: scrub.echoes.remove(scrub(text)))
-        self._field, self._words = scrub.field, scrub.unchanged
+        self._field = scrub.field
+        self._staying = {False: set[str](), True: set[str]()}
 
     def objects(self, items: Mapping[Name, Raw]) -> MutableMapping[Name, Raw]:
         """Few objects change, and the others stay as they are held, compressed or not."""
         store = items.copy() if isinstance(items, ObjectStore) else ObjectStore(items.items())
         for name, item in items.items():
-            if not self._is_known_to_stay(decoded := _decode(item)) and (passed := self._value(decoded, "")) != decoded:
+            if self._is_known_to_stay(str(item, "utf-8", "replace")):
+                continue
+            if (passed := self._value(decoded := _decode(item), "")) != decoded:
                 store[name] = Raw(msgspec.json.encode(passed))
         return store
 
-    def _is_known_to_stay(self, value: Any, is_message: bool = False) -> bool:
-        """Builds nothing, and makes no call for a word that it has met before."""
-        words, is_dict = self._words, type(value) is dict
-        for key, item in value.items() if is_dict else zip(repeat(""), value):
-            kind = type(item)
-            if kind is str:
-                if is_message or key in MESSAGES or " " in item:
-                    if self._prose(item) != item:
-                        return False
-                elif item not in words and self._field(item) != item:
-                    return False
-            elif kind in (dict, list) and not self._is_known_to_stay(item, is_message or key in MESSAGES):
+    def _is_known_to_stay(self, text: str) -> bool:
+        """Judges each distinct string of the JSON once. In an object with a message, any string may be the message."""
+        if "\\" in text:
+            return False
+        strings = set(text.split('"')[1::2])
+        staying = self._staying[has_message := not MESSAGES.isdisjoint(strings)]
+        if len(staying) > _MOST_REMEMBERED:
+            staying.clear()
+        for string in strings - staying:
+            if self._field(string) != string or ((has_message or " " in string) and self._prose(string) != string):
                 return False
+            staying.add(string)
         return True
 
     def entry(self, entry: Entry) -> Entry:

@@ -1,8 +1,11 @@
 """The fields of an object's metadata, which are the same for every kind. Half of their bytes need no decoding."""
 
-from typing import Any, Required, TypedDict
+from collections.abc import Sequence
+from typing import Any, Final, Required, TypedDict
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, json
+
+_MAPS: Final = ("labels", "annotations")
 
 
 class _Entry(TypedDict, total=False):
@@ -29,5 +32,17 @@ class _ObjectMeta(TypedDict, total=False):
     managedFields: list[_Entry] | None
 
 
-class WithMetadata(Struct, gc=False):
+class _WithMetadata(Struct, gc=False):
     metadata: _ObjectMeta
+
+
+_decode = json.Decoder(_WithMetadata).decode
+
+
+def read_metadata(item: bytes | Raw, keys: Sequence[str]) -> _ObjectMeta:
+    """Given `keys`, it has no other labels and annotations."""
+    metadata = _decode(item).metadata
+    for name in _MAPS if keys else ():
+        if every := metadata.get(name):
+            metadata[name] = {key: every[key] for key in keys if key in every}
+    return metadata

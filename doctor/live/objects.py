@@ -5,7 +5,7 @@ import re
 import string
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import aclosing, suppress
 from typing import Any
 from urllib.parse import urlencode
@@ -20,7 +20,7 @@ from doctor.evidence.questions import GetObject, ListObjects, Objects, PodLog, R
 from doctor.evidence.redact import Redactor
 from doctor.live.api import Api, refusal
 from doctor.live.denials import Right
-from doctor.live.object_meta import WithMetadata
+from doctor.live.object_meta import read_metadata
 from doctor.live.pages import ACCEPT_JSON, PageReader, collection_path, segment
 
 PAGE_SIZE = 500
@@ -37,7 +37,6 @@ _GOROUTINE = re.compile(r"\t\S+\.(?:go|s):\d+")
 _LONGEST_BUSY_SECONDS = 0.003
 
 _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
-_decode_metadata = msgspec.json.Decoder(WithMetadata).decode
 _encode = msgspec.json.Encoder().encode
 
 
@@ -46,7 +45,7 @@ def redacted_object(raw: bytes | Raw, resource: Resource, redact: Redactor, meta
 
 
 def _named_and_redacted(
-    raw: bytes | Raw, resource: Resource, redact: Redactor, metadata_only: bool
+    raw: bytes | Raw, resource: Resource, redact: Redactor, metadata_only: bool, keys: Sequence[str] = ()
 ) -> tuple[Name, Raw]:
     if len(raw) > MAX_OBJECT_BYTES:
         limit = f"the limit of {MAX_OBJECT_BYTES >> 20} MiB"
@@ -54,7 +53,7 @@ def _named_and_redacted(
     decoded: dict[str, Any]
     try:
         if metadata_only:
-            decoded = {"metadata": _decode_metadata(raw).metadata}
+            decoded = {"metadata": read_metadata(raw, keys)}
         else:
             msgspec.convert((decoded := _decode_object(raw))["metadata"], Identifying)
         decoded["apiVersion"], decoded["kind"] = resource.api_version, resource.kind
@@ -123,9 +122,11 @@ async def _all_pages(
 
 
 async def _keep(items: list[Raw], question: ListObjects, redact: Redactor, store: ObjectStore) -> None:
+    # The recording selects by the labels again.
+    keys = question.keys and (*question.keys, *dict(question.labels))
     busy_since = time.monotonic()
     for item in items:
-        name, redacted = _named_and_redacted(item, question.resource, redact, question.metadata_only)
+        name, redacted = _named_and_redacted(item, question.resource, redact, question.metadata_only, keys)
         if name not in store:
             store[name] = redacted
         # A request needs a dozen turns of the loop, and a heavy page must not make it time out.

@@ -14,6 +14,7 @@ from doctor.karmada.members import routes
 from doctor.karmada.types.bindings import Template
 from doctor.karmada.types.clusters import Cluster
 from doctor.karmada.types.works import Work
+from doctor_karmada.model.retained import RETAIN_REPLICAS
 from doctor_karmada.model.scope import Json
 
 T = TypeVar("T")
@@ -22,6 +23,7 @@ MANAGED = "karmada.io/managed"
 WORK_NAME, WORK_NAMESPACE = "work.karmada.io/name", "work.karmada.io/namespace"
 GENERATION = "resourcetemplate.karmada.io/generation"
 
+_KEYS = (WORK_NAME, WORK_NAMESPACE, GENERATION, RETAIN_REPLICAS)
 _decode = msgspec.json.Decoder(Template).decode
 
 
@@ -29,12 +31,17 @@ _decode = msgspec.json.Decoder(Template).decode
 async def listed_copies(
     see: Evidence, member: str, kind: Resource, namespace: str | None
 ) -> Mapping[tuple[str, str], Metadata]:
-    """Those with Karmada's label, by namespace and name. The member's own objects do not leave it."""
+    """Those with Karmada's label, by namespace and name. The member's own objects do not leave it.
+
+    Of their other labels and annotations, only `_KEYS` are sure to be there.
+    """
     # A Work that is gone by now has lost its copy by now, so Works are read first.
     await see.attempt(ListObjects(Route(MAIN), Work.resource, metadata_only=True))
 
     async def read(route: Route) -> Objects:
-        answer = await see.ask(ListObjects(route, kind, namespace, ((MANAGED, "true"),), metadata_only=True))
+        answer = await see.ask(
+            ListObjects(route, kind, namespace, ((MANAGED, "true"),), metadata_only=True, keys=_KEYS)
+        )
         if answer.gap:
             raise Unavailable(answer.gap)
         return answer

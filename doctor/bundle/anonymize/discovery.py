@@ -125,9 +125,9 @@ class Discovery:
                 found.update([name, *re.findall(r"(?<=/)[\w.-]+$", name)])
         return {name.lower() for name in found if re.search(r"[^\W\d]|\d{6}", name)}
 
-    def whole_values(self) -> set[str]:
+    def whole_values(self) -> Iterator[str]:
         """Where a misspelling of a name would stand."""
-        return {text.lower() for text in self.texts if _WHOLE_VALUE.fullmatch(text)}
+        return map(str.lower, filter(_WHOLE_VALUE.fullmatch, self.texts))
 
     def _parts_of_host(self, host: str) -> Iterator[str]:
         """The name and its parent domains, so that a wildcard still matches. Service names stay as their objects do."""

@@ -52,7 +52,10 @@ def misspellings(names: Iterable[str], values: Iterable[str]) -> set[str]:
     """The values that are one slip away from a name. Left alone, they would give it away."""
     near = {variant for name in names for variant in _variants(name)}
     lengths = {len(variant) + added for variant in near for added in (0, 1)}
-    return {v for v in values if len(v) in lengths and not near.isdisjoint(_variants(v)) and is_telling(v)}
+    starts = {variant[:2] for variant in near}
+    # A fleet has a million values. The two tests before the variants cost a fraction of those.
+    alike = (v for v in values if len(v) in lengths and not starts.isdisjoint((v[:2], v[1:3], v[:3:2])))
+    return {v for v in alike if not near.isdisjoint(_variants(v)) and is_telling(v)}
 
 
 class Pseudonyms:

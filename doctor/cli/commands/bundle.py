@@ -1,5 +1,6 @@
 """`doctor bundle`"""
 
+import gc
 import sys
 from contextlib import suppress
 from dataclasses import replace
@@ -56,7 +57,11 @@ def bundle(
     )
     paired = session.run.pairing.lines if session.run.pairing else []
     if anonymize:
-        session, remarks = _anonymized(session, hide or [])
+        live = session.request, session.recording, session.run.report()
+        # What the checks worked out weighs as much as the evidence, and is one cycle of references.
+        del session
+        gc.collect()
+        session, remarks = _anonymized(*live, hide or [])
     session.save(file, force)
     recording = session.recording
     missed = count(len(unanswered(recording)), "unanswered question")
@@ -113,16 +118,18 @@ def _replayed(request: "Request", recording: "Recording") -> "Session":
     return session
 
 
-def _anonymized(session: "Session", hide: list[str]) -> "tuple[Session, list[str]]":
+def _anonymized(
+    request: "Request", recording: "Recording", before: Report, hide: list[str]
+) -> "tuple[Session, list[str]]":
     """The reports are made anew from the anonymized evidence, which also shows whether it still tells the same."""
     from doctor.bundle.anonymize.comparison import differences
     from doctor.bundle.anonymize.rewrite import anonymize
 
-    before, result = session.run.report(), anonymize(session.recording, hide)
-    after = _replayed(session.request, result.recording)
+    result = anonymize(recording, hide)
+    after = _replayed(request, result.recording)
     # A replay may differ from a run that was cut short, and anonymizing is not to blame for that.
     changes = differences(before, after.run.report()) and differences(
-        _replayed(session.request, session.recording).run.report(), after.run.report()
+        _replayed(request, recording).run.report(), after.run.report()
     )
     remarks = [f"Replaced {count(result.names, 'name')} and {count(result.addresses, 'address', 'addresses')}."]
     if result.kept:

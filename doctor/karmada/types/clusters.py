@@ -1,9 +1,11 @@
 """Karmada's Cluster object, and the affinity that selects some."""
 
 import re
+from functools import lru_cache
 from sys import intern
 
 from msgspec import field
+from msgspec.structs import astuple
 
 from doctor import ApiObject, Conditions, Fields, Resource
 from doctor.evidence.objects import Condition
@@ -52,14 +54,20 @@ class EnabledResource(Fields, gc=False):
     name: str = ""
     kind: str = ""
 
-    def __post_init__(self) -> None:
-        # Every member lists much the same ones.
-        self.name, self.kind = intern(self.name), intern(self.kind)
-
 
 class ApiEnablement(Fields):
     group_version: str = ""
     resources: list[EnabledResource] = []
+
+    def __post_init__(self) -> None:
+        # Every member lists much the same ones, and they are most of its weight.
+        self.group_version = intern(self.group_version)
+        self.resources = _shared(tuple(map(astuple, self.resources)))
+
+
+@lru_cache(maxsize=1024)
+def _shared(resources: tuple[tuple[str, ...], ...]) -> list[EnabledResource]:
+    return [EnabledResource(name=name, kind=kind) for name, kind in resources]
 
 
 class NodesOfGrade(Fields, gc=False):

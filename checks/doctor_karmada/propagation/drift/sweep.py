@@ -46,7 +46,7 @@ class _Queue:
     def add(self, suspect: _Suspect) -> None:
         sign = suspect.signs[0]
         sort = sign, suspect.workload.kind, suspect.member.name if sign is Sign.SAMPLE else ""
-        if sign is Sign.SAMPLE and (sort in self.counts or self._samples == MOST_COMPARED):
+        if sign is Sign.SAMPLE and self._samples == MOST_COMPARED:
             return
         self._samples += sign is Sign.SAMPLE
         self.counts[sort] += 1
@@ -79,12 +79,12 @@ async def copies_match_what_was_asked(see: Evidence) -> AsyncIterator[Finding]:
 
 
 async def _of_bindings(inventory: Inventory, reading: Awaitable[_Lists], survey: fleet.Survey) -> _Faults:
-    faults, queue, lists = _Faults(), _Queue(), await reading
+    faults, queue, lists, sampled = _Faults(), _Queue(), await reading, set[tuple[Resource, str]]()
     async for workload in inventory.workloads():
         members, earlier = _due(workload), survey.faults.get(workload.subject, ())
         faults += [(workload, fault) for fault in await verdict.by_karmadas_account(workload, members, earlier)]
         for member in members:
-            if signs := await _signs(workload, member, lists):
+            if signs := await _signs(workload, member, lists, sampled):
                 queue.add(_Suspect(workload, member, signs))
     return faults + await _compare(inventory.scope.see, queue, survey)
 
@@ -108,17 +108,19 @@ async def _read_lists(scope: Scope, places: set[tuple[Resource, str]]) -> _Lists
     return dict(zip(ordered, await asyncio.gather(*(read(*place) for place in ordered)), strict=True))
 
 
-async def _signs(workload: Workload, member: Cluster, lists: _Lists) -> list[Sign]:
-    see, kind = workload.see, workload.kind
-    if (copies := lists.get((kind, member.name))) is None:
-        return [Sign.OUTDATED] * suspects.may_be_outdated(workload, workload.works[member.name], None)
-    if signs := suspects.signs(workload, member.name, copies.get((workload.namespace, workload.name))):
+async def _signs(workload: Workload, member: Cluster, lists: _Lists, sampled: set[tuple[Resource, str]]) -> list[Sign]:
+    see, kind, name = workload.see, workload.kind, member.name
+    if (copies := lists.get((kind, name))) is None:
+        return [Sign.OUTDATED] * suspects.may_be_outdated(workload, workload.works[name], None)
+    if signs := suspects.signs(workload, name, copies.get((workload.namespace, workload.name))):
         return signs
     # A Secret leaves its member only when its own metadata gives a reason.
-    if kind == Secret.resource:
+    if (kind, name) in sampled or kind == Secret.resource:
         return []
-    is_filtered = await suspects.mutators(see, member.name, kind) or await is_custom(see, kind)
-    return [Sign.FILTERED if is_filtered else Sign.SAMPLE]
+    if await suspects.mutators(see, name, kind) or await is_custom(see, kind):
+        return [Sign.FILTERED]
+    sampled.add((kind, name))
+    return [Sign.SAMPLE]
 
 
 async def _compare(see: Evidence, queue: _Queue, survey: fleet.Survey) -> _Faults:
