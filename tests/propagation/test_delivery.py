@@ -208,6 +208,14 @@ def test_replicas_are_where_the_crd_says_and_only_then_is_a_script_replaced(worl
     assert len(world.fault("interpreter-fails", kind="widget").fix.commands) == 1
 
 
+def test_an_older_release_reports_a_failed_script_as_a_policy_that_it_could_not_apply(world):
+    world.propagate(kind=Widget, body={"spec": {"replicas": 1}})
+    world.delete(MAIN, ResourceBinding, "api-")
+    interpret(world, "replicaResource")
+    world.add_event("ApplyPolicyFailed", "Apply policy(team/p) failed: <string>:1: attempt to index a non-table object")
+    world.fault("interpreter-fails", "replicaResource of ResourceInterpreterCustomization", kind="widget")
+
+
 def test_a_status_that_is_not_gathered_is_told_from_a_script_that_fails(world):
     world.propagate(kind=Widget, body={"spec": {"replicas": 1}})
     with world.binding() as binding:

@@ -101,7 +101,8 @@ def test_a_stuck_work_points_to_the_log_line_that_karmada_writes_for_it(world, p
 
 
 @pytest.mark.parametrize(
-    ("error", "words"), [("the disk is full", "refuses the deletion"), ("work {} is being deleted", "restart that")]
+    ("error", "words"),
+    [("the disk is full", "repair it: the disk is full"), ("work {} is being deleted", "restart that")],
 )
 def test_a_stuck_work_is_blamed_on_the_member_only_for_an_error_of_the_deletion(world, error, words):
     world.propagate()
@@ -110,7 +111,10 @@ def test_a_stuck_work_is_blamed_on_the_member_only_for_an_error_of_the_deletion(
     delete_work(world, 300)
     with world.edit(MAIN, Work, "api-") as work:
         name = "{namespace}/{name}".format(**work["metadata"])
-    world.set_log("karmada-controller-manager", f'"Reconciler error" err="{error.format(name)}" Work="{name}"')
+    world.set_log(
+        "karmada-controller-manager",
+        f'E0101 10:00:00.0 1 c.go:1] "Reconciler error" err="{error.format(name)}" Work="{name}"',
+    )
     world.fault("deletion-stuck", words)
 
 

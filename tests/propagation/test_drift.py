@@ -13,6 +13,7 @@ from doctor_karmada.propagation.drift import sweep
 from doctor_karmada.propagation.drift.fights import Scaler
 from fixtures.faults.workloads import DIVIDED, deployment, on
 from tests.support.delivered import Delivered
+from tests.support.old_releases import aged
 from tests.support.workloads import Widget, inside
 
 IMAGE = {"spec": {"template": {"spec": {"containers": {"image": {}}}}}}
@@ -243,6 +244,14 @@ def test_a_health_that_stays_unknown_is_one_stall_of_the_member(fleet):
         with fleet.edit(MAIN, ResourceBinding, f"{name}-") as binding:
             binding["status"]["aggregatedStatus"][0]["health"] = "Unknown"
     assert fleet.both("stalled", "no longer gathers status from member1").subject.kind == "Cluster"
+
+
+@pytest.mark.parametrize(("minor", "roots"), [(11, []), (12, ["propagation.stalled Cluster/member1"])])
+def test_older_releases_leave_the_health_of_a_config_map_unknown(fleet, minor, roots):
+    fleet.deliver({"data": {"mode": "live"}}, ConfigMap)
+    with fleet.binding() as binding:
+        binding["status"]["aggregatedStatus"][0]["health"] = "Unknown"
+    assert root_causes(aged(fleet, minor).check()) == roots
 
 
 @pytest.mark.parametrize(("ready", "age", "roots"), [(0, 300, 1), (1, 300, 0), (0, 3, 0)])

@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from doctor import (
@@ -16,6 +16,7 @@ from doctor import (
     Finding,
     Fix,
     Link,
+    Metadata,
     Metrics,
     Problem,
     Quote,
@@ -37,6 +38,7 @@ from doctor.model import unwrap
 from doctor.text import listing, shorten
 from doctor_karmada.control_plane.probes import again, probes
 from doctor_karmada.control_plane.webhooks import is_karmadas
+from doctor_karmada.model.member_copies import status_at
 
 WRITE_REFUSED = Problem(
     "karmada.write-refused",
@@ -102,6 +104,12 @@ class _Refused:
         is_named = found and (self.is_denial or found.problem is problems.WEBHOOK_DOWN)
         return found.name if found and is_named else unwrap.normalised(self.verdict.message, self.probe.resource.kind)
 
+    def last_taken(self, metadata: Metadata) -> datetime | None:
+        """When the object last took a write of this sort."""
+        if self.probe.verb == "status":
+            return status_at(metadata)
+        return metadata.creation_timestamp if self.is_creation else metadata.edited_at
+
     def quote(self) -> Quote:
         verb = "create" if self.is_creation else "update the status of" if self.probe.verb == "status" else "update"
         return Quote(f"dry run: {verb} {self.probe.resource.kind}", HERE, self.verdict.message)
@@ -111,7 +119,7 @@ async def _refuses_all(see: Evidence, refused: _Refused) -> bool:
     """A rule that refuses some objects, or the doctor's login, does what it is there for."""
     probe = refused.probe
     items = await see.list(MAIN, ApiObject, resource=probe.resource, metadata_only=True)
-    times = [(i.metadata.creation_timestamp if refused.is_creation else i.metadata.edited_at, i) for i in items]
+    times = [(refused.last_taken(item.metadata), item) for item in items]
     newest = sorted(((time, item) for time, item in times if time), key=lambda pair: pair[0])[-_MOST_RETRIED:]
     blocker = await refusals.trace(see, MAIN, refused.verdict.message, namespace=probe.namespace or "")
     set_up = blocker and blocker.item and (blocker.item.metadata.edited_at or blocker.item.metadata.creation_timestamp)

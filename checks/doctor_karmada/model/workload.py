@@ -62,6 +62,8 @@ class Fault:
     """The object at fault, when it is not the workload."""
     errors: Mapping[str, Quote] = field(default_factory=dict)
     """The error itself, by the member that gave it. Karmada's own is under the empty name."""
+    is_logged: bool = False
+    """The error is from a controller's log. `cause` then only groups, and `attribution` looks for the real one."""
     workload: "Workload | None" = None
     """Given this, `attribution` follows the fault to its cause, and groups it with its like."""
     has_root: bool = False

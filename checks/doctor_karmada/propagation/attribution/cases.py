@@ -45,7 +45,7 @@ def errors(workload: Workload, fault: Fault) -> Iterator[tuple[str, Quote]]:
 
 async def cases_of(workload: Workload, fault: Fault) -> list[Case]:
     """One for each member at most. A fault whose own rule has named the cause has none."""
-    if fault.cause or fault.final_severity is Severity.INFO:
+    if (fault.cause and not fault.is_logged) or fault.final_severity is Severity.INFO:
         return []
     found: dict[str, Case] = {}
     for member, quote in errors(workload, fault):

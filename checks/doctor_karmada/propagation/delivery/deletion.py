@@ -5,13 +5,12 @@ from dataclasses import replace
 
 import msgspec
 
-from doctor import MAIN, Conditions, Fix, Link, Metadata, Problem, Quote, Route, Severity, Subject, kube
+from doctor import MAIN, Conditions, Fix, Link, Metadata, Problem, Quote, Route, Severity, Subject
 from doctor.evidence.questions import Census
 from doctor.karmada.types.bindings import Binding
 from doctor.karmada.types.clusters import Cluster
 from doctor.karmada.types.works import Work
 from doctor.kube.types import Namespace
-from doctor.model import unwrap
 from doctor.text import duration, listing
 from doctor_karmada.model.links import cut_off_links
 from doctor_karmada.model.workload import Fault, Step, Workload
@@ -185,7 +184,7 @@ async def work_fault(workload: Workload, work: Work) -> Fault:
         return _held_by(workload, stuck, work, foreign)
     if not (member and member.is_ready):
         return _out_of_reach(workload, stuck, work.member, is_member=member is not None)
-    if any([await controllers.why_stopped(workload.see, program) for program in programs]):
+    if stuck.errors or any([await controllers.why_stopped(workload.see, program) for program in programs]):
         return stuck
     return await _refused(workload, stuck, work, member)
 
@@ -232,27 +231,11 @@ async def _refused(workload: Workload, stuck: Fault, work: Work, member: Cluster
         if is_preserving
         else ("the deletion", "Failed to delete")
     )
-    if logged := None if member.is_pull else await _logged_error(workload, work):
-        fix = Fix(f"Find what in {name} refuses {act}: {unwrap.innermost(logged.text)}. Karmada keeps trying.")
-        return replace(stuck, evidence=[*stuck.evidence, logged], fix=fix, errors={name: logged})
     deleter = f"the karmada-agent in {name}" if member.is_pull else MANAGER
     text = f"Look for `{sign}` in the log of {deleter}. {name} is Ready, so it may refuse {act}."
     dropped = "With no such line, restart that program: a deletion is dropped while its Cluster cannot be read."
     dropped += "" if is_preserving else f" The restart then deletes the object from {name}, with its data."
     return replace(stuck, fix=Fix(f"{text} {dropped} The cause is not identified."))
-
-
-async def _logged_error(workload: Workload, work: Work) -> Quote | None:
-    """Not every failure names the Work, but the `Reconciler error` that follows each one does."""
-    see = workload.see
-    manager = await controllers.component(see, MANAGER)
-    log = await see.optional(kube.recent_log(see, manager)) if manager else None
-    # A controller that wants to write the Work again only says that the Work is being deleted.
-    lines = (line for line in reversed(log or ()) if f"{work.name} is being deleted" not in line.text)
-    own = (line for line in lines if work.name in line.text and work.namespace in line.text)
-    return next(
-        (line.quote() for line in own if "Failed to delete" in line.text or "Reconciler error" in line.text), None
-    )
 
 
 def purging(workload: Workload) -> list[Work]:

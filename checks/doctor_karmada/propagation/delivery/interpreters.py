@@ -73,6 +73,7 @@ _OPERATIONS = {
 }
 _SCRIPT_BY_EVENT = {
     "GetReplicasFailed": "replicaResource",
+    "ApplyPolicyFailed": "replicaResource",
     "GetComponentsFailed": "componentResource",
     "SyncWorkFailed": "replicaRevision",
     "AggregateStatusFailed": "statusAggregation",
@@ -80,6 +81,9 @@ _SCRIPT_BY_EVENT = {
     "ReflectStatusFailed": "statusReflection",
     "GetDependenciesFailed": "dependencyInterpretation",
 }
+_STATUS_EVENTS = ("InterpretHealthFailed", "ReflectStatusFailed")
+_NONE_FOR_HEALTH = re.compile(r"default InterpretHealth interpreter for .* not found")
+"""No fault: before v1.12, every kind with no such script gets this Event."""
 
 
 class _CustomizationSpec(Fields):
@@ -176,7 +180,8 @@ async def faults(workload: Workload, binding: Binding) -> AsyncIterator[Fault]:
         work = workload.works.get(delivery.cluster_name)
         if not (work and delivery.applied and delivery.health == "Unknown"):
             continue
-        if event := await workload.failure("InterpretHealthFailed", "ReflectStatusFailed", about=work.metadata):
+        events = [await workload.failure(reason, about=work.metadata) for reason in _STATUS_EVENTS]
+        if event := next((each for each in events if each and not _NONE_FOR_HEALTH.search(each.message)), None):
             yield await failing(workload, Step.OBJECT, event, [delivery.cluster_name])
     present = {*providers, *bundled_scripts(workload.kind, workload.scope.release)}
     if fault := await _undivided(workload, binding, present) or await _ungathered(workload, binding, present):

@@ -86,7 +86,7 @@ async def _not_followed(workload: Workload, member: Cluster, found: list[Differe
         members=[member.name],
         loops=("binding" if workload.binding else "namespace",),
     )
-    if waiting.problem is controllers.STALLED and not waiting.cause and not await _is_stopped(workload):
+    if waiting.problem is controllers.STALLED and not (waiting.cause or waiting.errors or await _is_stopped(workload)):
         text = f"Have Karmada read the template again. If the Work still lacks the change, read the log of {MANAGER}."
         return replace(waiting, fix=workload.retry(text), since=since)
     return replace(waiting, since=since)

@@ -16,6 +16,7 @@ from doctor_karmada.propagation.stalls.controllers import MANAGER
 FROZEN = "status"
 """The discriminator of the stall, whose subject is the member."""
 
+_FIRST_TO_JUDGE_ALL = (1, 12)
 # Karmada copies these, and leaves out a zero.
 _COUNTS = {
     "deployments.apps": ("replicas", "readyReplicas", "updatedReplicas", "availableReplicas"),
@@ -26,9 +27,11 @@ _COUNTS = {
 
 
 async def never_gathered(workload: Workload, member: Cluster) -> Fault | None:
-    """Karmada gives every copy that it has seen a health, also one of a kind that has no status."""
+    """Karmada gives every copy that it has seen a health. Before v1.12, that of most kinds stays Unknown."""
     binding, delivery = workload.binding, workload.delivery(member.name)
     if not (binding and delivery) or delivery.health != "Unknown" or delivery.status:
+        return None
+    if str(workload.kind) not in _COUNTS and not workload.scope.release.has(_FIRST_TO_JUDGE_ALL):
         return None
     work = workload.works[member.name].metadata
     since = max(filter(None, [work.creation_timestamp, work.edited_at, workload.applied_at]), default=None)
@@ -71,6 +74,7 @@ async def _frozen(workload: Workload, member: Cluster, evidence: list[Quote], si
     )
     if waiting.problem is not controllers.STALLED or waiting.cause:
         return replace(waiting, since=since)
+    is_explained = waiting.errors or await controllers.why_stopped(workload.see, MANAGER)
     gatherer = f"the karmada-agent in {member.name}" if member.is_pull else MANAGER
     text = (
         f"Check that the workStatus controller of {gatherer} and the bindingStatus controller of {MANAGER} run, and "
@@ -80,7 +84,7 @@ async def _frozen(workload: Workload, member: Cluster, evidence: list[Quote], si
     return replace(
         waiting,
         summary=f"Karmada no longer gathers status from {member.name}: the status of {workload} is not current",
-        fix=waiting.fix if await controllers.why_stopped(workload.see, MANAGER) else waiting.fix.reworded(text),
+        fix=waiting.fix if is_explained else waiting.fix.reworded(text),
         cause=member.subject,
         discriminator=FROZEN,
         since=since,

@@ -159,6 +159,9 @@ async def _binding_awaited(workload: Workload, policy: Policy, missing: str) -> 
         return await interpreters.failing(workload, Step.BINDING, event)
     # A lost race for the template is retried at once.
     if (event := await workload.failure("ApplyPolicyFailed")) and "has been modified" not in event.message:
+        # Older releases have no Event of its own for a failed interpreter.
+        if interpreters.is_script_error(event.message):
+            return await interpreters.failing(workload, Step.BINDING, event)
         return await controllers.refused(workload, Step.BINDING, missing, event)
     # An old template may only now have got the label, or an old policy the selector.
     metadata = [each.metadata for each in (policy, workload.policy) if each] + [*filter(None, [workload.template])]

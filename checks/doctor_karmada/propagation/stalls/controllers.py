@@ -18,7 +18,7 @@ from doctor_karmada.control_plane.controllers import left_out, switched_on
 from doctor_karmada.control_plane.leases import LEASE_STALE, stale_lease
 from doctor_karmada.model.links import cut_off_links
 from doctor_karmada.model.workload import Fault, Step, Workload
-from doctor_karmada.propagation.stalls import quotas
+from doctor_karmada.propagation.stalls import logs, quotas
 
 MANAGER = "karmada-controller-manager"
 SCHEDULER = "karmada-scheduler"
@@ -168,9 +168,19 @@ async def awaited(
     stopped = {program: quote for program in programs if (quote := await why_stopped(see, program))}
     if not stopped and (fault := await switched_off(workload, step, missing, loops, members)):
         return fault
-    if not stopped and (since is None or scope.is_young(since)):
+    is_young = since is not None and scope.is_young(since)
+    workers = [found for program in programs if program != WEBHOOK and (found := await component(see, program))]
+    errors = {} if stopped or is_young else await logs.last_error(workload, workers, members, since)
+    if not (stopped or errors) and (is_young or since is None):
         return in_flight(workload, step, missing, evidence, members)
-    if stopped:
+    if errors:
+        (where, error), *_ = errors.items()
+        summary = f"{workload} {missing}: Karmada tried and failed"
+        fix = Fix(
+            f"Find what in {where or 'Karmada'} gives this error, and repair it: "
+            f"{shorten(unwrap.innermost(error.text), 300)}. Karmada keeps trying."
+        )
+    elif stopped:
         summary = f"{workload} {missing}, because {' and '.join(stopped)} is not working"
         fix = Fix(f"Get {' and '.join(stopped)} working again. With --host-kubeconfig the doctor looks at its pods.")
     else:
@@ -186,7 +196,9 @@ async def awaited(
         STALLED,
         step,
         summary,
-        evidence=[*evidence, *stopped.values()],
+        evidence=[*evidence, *stopped.values(), *errors.values()],
+        errors=errors,
+        is_logged=bool(errors),
         fix=fix,
         brief=missing,
         members=members,
