@@ -44,6 +44,10 @@ def codes(text):
     return [match.code for match in matches(text)]
 
 
+def effect(text):
+    return explain_text(text, PROBLEMS).effect
+
+
 def only(*signatures, confirm="check"):
     return {"test.it": Problem("test.it", severity=Severity.FAIL, why="So.", signatures=signatures, confirm=confirm)}
 

@@ -13,7 +13,7 @@ from doctor.explain import explain_text
 from doctor.explain.confirm import worded_fix
 from doctor.explain.speakers import PROGRAMS
 from doctor.model.releases import Releases
-from tests.test_explain import PROBLEMS, codes, doctor, matches
+from tests.test_explain import PROBLEMS, codes, doctor, effect, matches
 
 INPUTS = Path(__file__).parents[1] / "fixtures/inputs"
 ERRORS = json.loads((INPUTS / "errors.json").read_text())
@@ -165,7 +165,8 @@ def test_a_weak_match_that_wraps_a_telling_error_gives_way_to_that_error():
 
 
 def test_a_family_of_errors_is_named_only_where_no_problem_knows_the_circumstances():
-    assert codes('deployments.apps "web" not found') == ["request.object-missing"]
+    assert codes('deployments.apps "web" already exists') == ["request.object-exists"]
+    assert effect('storageclass.storage.k8s.io "fast" not found') is None
     assert codes('storageclass.storage.k8s.io "fast" not found') == ["pod.volume-unbound"]
 
 
@@ -177,5 +178,5 @@ def test_a_common_error_counts_only_as_the_last_one():
 
 def test_a_common_error_counts_in_a_long_log_only_when_the_program_dies_of_it():
     quiet, error = "I0101 10:00:00.000000 1 a.go:1] Synced\n" * 50, 'secrets "fleet" not found'
-    assert codes(f"{quiet}{HEAD}a.go:1] {error}") == []
-    assert codes(f'{quiet}{HEAD}run.go:1] "command failed" err={json.dumps(error)}') == ["request.object-missing"]
+    assert effect(f"{quiet}{HEAD}a.go:1] {error}") is None
+    assert effect(f'{quiet}{HEAD}run.go:1] "command failed" err={json.dumps(error)}').code == "request.object-missing"

@@ -1,6 +1,7 @@
 """Errors as kubectl, Karmada, Kubernetes and etcd word them.
 
-Each line of the table is a best match and an error. ⏎ stands for a line break.
+Each line of the table is a best match and an error.
+`?` marks an effect with no known cause, and ⏎ stands for a line break.
 """
 
 from pathlib import Path
@@ -8,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from doctor.engine.plugins import load_catalog
-from tests.test_explain import codes, matches
+from doctor.explain import explain_text
+from tests.test_explain import PROBLEMS, codes, matches
 
 LINES = Path(__file__).with_name("explain_wordings.txt").read_text("utf-8").splitlines()
 TABLE = [line.replace("⏎", "\n").split(" ", 1) for line in LINES]
@@ -17,13 +19,15 @@ HANG = "[karmada-agent-start] Waiting to perform the TLS Bootstrap"
 
 @pytest.mark.parametrize(("cause", "error"), TABLE)
 def test_the_likeliest_cause_leads(cause, error):
-    assert [*codes(error), "nothing"][0] == cause
+    answer = explain_text(error, PROBLEMS)
+    effect = f"?{answer.effect.code}" if answer.effect else "nothing"
+    assert [*(match.code for match in answer.matches), effect][0] == cause
 
 
 def test_each_problem_of_the_message_tables_has_a_wording():
     tables = [getattr(module, "PROBLEMS", ()) for pack in load_catalog().packs for module in pack.loaded_modules]
     told = {it.code for table in tables for it in table if it.signatures or it.symptoms or it.hints}
-    assert told - {cause for cause, _ in TABLE} == set()
+    assert told - {cause.lstrip("?") for cause, _ in TABLE} == set()
 
 
 def test_a_silent_register_gets_every_cause_unless_an_error_follows():
@@ -61,11 +65,10 @@ def test_routine_information_is_not_blamed_for_a_crash():
     assert codes(f"{routine}E1225 14:53:29.000000 1 main.go:1] {end}\n") == ["karmada.leader-lease-stale"]
 
 
-def test_an_error_that_fits_several_causes_lists_them_before_the_condition_that_sums_up():
+def test_an_error_that_fits_several_causes_lists_them_and_not_the_condition_that_sums_up():
     status = "Message: Failed to apply all works, see status.aggregatedStatus for details\nMessage: no clusters fit"
-    *causes, last = codes(status)
+    causes = codes(status)
     assert set(causes) == {"propagation.affinity-unmet", "propagation.api-missing", "propagation.cluster-tainted"}
-    assert last == "controller.binding-not-applied"
 
 
 def test_a_refused_certificate_is_the_servers_when_the_server_logs_it():

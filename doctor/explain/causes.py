@@ -12,7 +12,7 @@ from doctor.evidence.scrub import Scrubber
 from doctor.explain.confirm import confirming_command, worded_fix
 from doctor.explain.message import innermost_error
 from doctor.explain.next_step import next_step, objects_note
-from doctor.explain.ranking import ranked
+from doctor.explain.ranking import ranked, unexplained_death
 from doctor.explain.search import Hit, Search
 from doctor.explain.signatures import Strength, signatures_of
 from doctor.explain.speakers import Source, speaker_name
@@ -30,6 +30,8 @@ _NOTES = {
 }
 _NOTHING = "No known error was recognised. That does not show that all is well: run `doctor check`."
 _NO_CAUSE = "The cause is not identified: the error is not known, or follows from many faults."
+_USUAL_CAUSES = "The cause is not identified. The matches are the usual causes of this error, and the text proves none."
+_OTHER_LINES = "The cause of this error is not identified. The matches explain other lines."
 _ANYWHERE_IN_THE_LINE = (
     re.compile(r'(?:Get|Post|Put|Patch|Delete) "?https?://(?P<address>[\w.:\[\]-]+)[/"]', re.IGNORECASE),
     re.compile(r'(?:\bcluster[=(]"?|"cluster":"|/clusters/(?=[\w-]+/proxy))(?P<cluster>[a-z0-9][a-z0-9-]*)'),
@@ -65,9 +67,11 @@ class Explanation(Struct, frozen=True):
     """Best first."""
     note: str = ""
     speaker: str = ""
-    """With `error` and `next_step`, what is known of the last error when no match names a cause."""
+    """With `error` and `next_step`, what is known of the last error when no match proves its cause."""
     error: str = ""
     next_step: str = ""
+    effect: Match | None = None
+    """What that error shows to have happened, such as a panic. It is no cause."""
 
 
 def explain_text(text: str, problems: Mapping[str, Problem]) -> Explanation:
@@ -87,28 +91,41 @@ def explain_log(source: TextIO, problems: Mapping[str, Problem]) -> Explanation:
     """Reads to the end in bounded memory. Raises BadInput when it is not text."""
     search = Search(signatures_of(problems.values()), source)
     hits = ranked(search)
-    by_code: dict[str, list[Hit]] = {}
-    for hit in hits:
-        by_code.setdefault(hit.signature.problem.code, []).append(hit)
-    matches = [_worded(alike, search.source) for alike in by_code.values()]
-    if any(hit.signature.strength is not Strength.SYMPTOM for hit in hits):
-        return Explanation(matches, objects_note(search.head))
-    if "\0" in search.head and not matches:
+    if "\0" in search.head and not hits:
         raise BadInput("the input is not text: unpack it if it is an archive")
     if not search.head.strip():
         return Explanation([], "The input is empty.")
-    return _without_cause(matches, search, next(iter(by_code.values()))[0].written if matches else search.last_error)
+    causes = [hit for hit in hits if not hit.signature.problem.is_effect]
+    known = Explanation(_matches(causes, search.source), objects_note(search.head))
+    if line := unexplained_death(hits, search.last_error):
+        note = _OTHER_LINES if causes else _NO_CAUSE
+    elif any(hit.signature.strength is not Strength.SYMPTOM for hit in causes):
+        return known
+    elif hits:
+        line, note = (causes[0].written, _USUAL_CAUSES) if causes else (hits[0].written, _NO_CAUSE)
+    else:
+        has_symptom = any(signature.strength is Strength.SYMPTOM for signature in search.hits)
+        line, note = search.last_error, _NO_CAUSE if has_symptom else _NOTHING
+    effects = [hit for hit in hits if hit.signature.problem.is_effect and hit.written == line]
+    return _with_unknown(known, note, line, effects, search.source)
 
 
-def _without_cause(matches: list[Match], search: Search, line: str | None) -> Explanation:
-    has_symptom = any(signature.strength is Strength.SYMPTOM for signature in search.hits)
-    note = _NO_CAUSE if has_symptom else _NOTHING
-    note = " ".join(filter(None, [note, objects_note(search.head)]))
+def _matches(hits: list[Hit], source: Source) -> list[Match]:
+    by_code: dict[str, list[Hit]] = {}
+    for hit in hits:
+        by_code.setdefault(hit.signature.problem.code, []).append(hit)
+    return [_worded(alike, source) for alike in by_code.values()]
+
+
+def _with_unknown(known: Explanation, note: str, line: str | None, effects: list[Hit], source: Source) -> Explanation:
+    """Adds who printed the line whose cause is not known, its innermost error, and where to look."""
+    note = f"{note} {known.note}".strip()
     if line is None:
-        return Explanation(matches, note)
-    voices, text = search.source.speaker(plain(line)), _hidden(plain(line))
+        return Explanation(known.matches, note)
+    voices, text = source.speaker(plain(line)), _hidden(plain(line))
     step = next_step(voices, _values(text, [pattern.search(text) for pattern in _ANYWHERE_IN_THE_LINE]))
-    return Explanation(matches, note, speaker_name(voices), _error_of(line), step)
+    effect = next(iter(_matches(effects, source)), None)
+    return Explanation(known.matches, note, speaker_name(voices), _error_of(line), step, effect)
 
 
 def _confirm(problem: Problem, found: list[re.Match[str] | None]) -> str:

@@ -11,7 +11,7 @@ def match_lines(match: Match) -> list[tuple[str, str]]:
         ("Seen", match.quote and f"{match.quote} (last at line {match.line})"),
         ("From", match.speaker),
         ("Error", "" if match.error in match.quote else match.error),
-        *(("" if n else "Values", f"{name}: {value}") for n, (name, value) in enumerate(match.values.items())),
+        *_value_lines(match),
         ("Why", match.why),
         ("Fix", match.fix),
         ("Note", match.note),
@@ -21,6 +21,16 @@ def match_lines(match: Match) -> list[tuple[str, str]]:
 
 
 def unknown_lines(explanation: Explanation) -> list[tuple[str, str]]:
-    """What is known without a cause. A match has already shown its speaker and its error."""
-    heard = [] if explanation.matches else [("From", explanation.speaker), ("Error", explanation.error)]
-    return [(label, clean(text)) for label, text in (*heard, ("Next", explanation.next_step)) if text]
+    """What is known of an error without its cause."""
+    effect = explanation.effect
+    lines = [
+        ("From", explanation.speaker),
+        ("Error", explanation.error),
+        *([*_value_lines(effect), ("Means", effect.why), ("Look", effect.fix)] if effect else []),
+        ("Next", explanation.next_step),
+    ]
+    return [(label, clean(text)) for label, text in lines if text]
+
+
+def _value_lines(match: Match) -> list[tuple[str, str]]:
+    return [("" if n else "Values", f"{name}: {value}") for n, (name, value) in enumerate(match.values.items())]

@@ -17,7 +17,13 @@ _GLUE = re.compile(r"[.,] (?:[Ee]rr(?:or)?(?: is)? ?:|err is) ")
 _FAILURE = re.compile(
     r"\b[EF]\d{4} \d\d:|\"level\":\"(?:error|fatal|panic)|^\W*(?:error|fatal|panic|unable|failed)\b", re.IGNORECASE
 )
-_TROUBLE = re.compile(r"\bW\d{4} \d\d:|\b(?:err(?:or)?|fail\w*|cannot|can't|unable|denied|invalid|refused)\b", re.I)
+_TROUBLE = re.compile(
+    r"\bW\d{4} \d\d:|\b(?:err(?:or)?|fail\w*|cannot|can't|unable|denied|invalid|refused|forbidden|killed|fault"
+    r"|(?:could|does) not|couldn't|not found|no such|timed out|i/o timeout)\b",
+    re.IGNORECASE,
+)
+# Helm and go-multierror print a list of errors below its count.
+_LISTED = re.compile(r"\d+ errors? occurred:\s+\* ")
 
 
 def innermost_error(line: str) -> str:
@@ -25,10 +31,10 @@ def innermost_error(line: str) -> str:
         if found := field.search(line):
             with suppress(ValueError):
                 line = json.loads(found[1], strict=False)
-    return plain(innermost(_GLUE.sub(": ", _LEAD.sub("", line.strip()))))
+    return plain(innermost(_GLUE.sub(": ", _LEAD.sub("", _LISTED.sub("", line.strip())))))
 
 
 def last_error(text: str) -> str | None:
     """The last line that reports a failure, or else the last that sounds like one."""
-    lines = [line[:4096] for line in reversed(text.split("\n"))]
+    lines = [line[:4096] for line in reversed(_LISTED.sub("", text).split("\n"))]
     return next((line for mark in (_FAILURE, _TROUBLE) for line in lines if mark.search(line)), None)

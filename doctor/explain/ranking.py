@@ -21,7 +21,9 @@ _ATTEMPT = re.compile(r"(?:failed|unable) to ", re.IGNORECASE)
 
 
 def ranked(search: Search) -> list[Hit]:
-    hits = _that_count([hit for hit in search.hits.values() if not _is_fixed(hit, search.source)], search)
+    hits = [hit for hit in search.hits.values() if not _is_fixed(hit, search.source)]
+    over = [hit for hit in hits if _is_over(hit)]
+    hits = _that_count([hit for hit in hits if not any(_overlap(hit, other) for other in over)], search)
     hits = [hit for hit in hits if not _gives_way(hit, hits) and not _only_wraps(hit)]
     hits = [hit for hit in hits if not _is_overtaken(hit, hits, search.last_error)]
     # A long log also holds faults that are over.
@@ -34,8 +36,25 @@ def _is_overtaken(hit: Hit, hits: list[Hit], last_error: str | None) -> bool:
     """A weak match is no cause of a later, unknown error that the program died of and that tells more."""
     if hit.signature.strength is Strength.SIGNATURE or last_error not in hit.following:
         return False
-    last = plain(last_error or "")
-    is_known = any(last in other.match.string for other in hits)
+    return _is_unknown_death(last_error or "", hits)
+
+
+def unexplained_death(hits: list[Hit], last_error: str | None) -> str | None:
+    """A crash whose stack shows no cause, or a fatal error that comes after every cause."""
+    causes = [hit for hit in hits if not hit.signature.problem.is_effect]
+    for crash in hits:
+        if crash.signature.problem.is_effect and crash.signature.strength is Strength.SIGNATURE:
+            stack = [crash.written, *crash.following]
+            is_known = any(hit.signature.problem.releases and hit.written in stack for hit in causes)
+            return None if is_known or _on_its_line(crash, causes) else crash.written
+    is_later = causes and last_error in max(causes, key=lambda hit: hit.line).following
+    return last_error if is_later and _is_unknown_death(last_error or "", causes) else None
+
+
+def _is_unknown_death(line: str, hits: list[Hit]) -> bool:
+    last = plain(line)
+    causes = (hit.match for hit in hits if not hit.signature.problem.is_effect)
+    is_known = any(last in cause.string or cause[0] in last for cause in causes)
     return bool(_FATAL.search(last)) and not is_known and not _SAYS_NOTHING.search(innermost_error(last))
 
 
@@ -44,6 +63,20 @@ def _is_crowding(hit: Hit, hits: list[Hit]) -> bool:
     better = _on_its_line(hit, hits[: hits.index(hit)])
     rivals = {other.signature.problem.code for other in better if other.signature.strength is Strength.SIGNATURE}
     return hit.signature.strength is Strength.SIGNATURE and len(rivals) >= MOST_FOR_A_LINE
+
+
+def _is_over(hit: Hit) -> bool:
+    if not (ended_by := hit.signature.problem.ended_by):
+        return False
+    # Lines of one width are read as a wrapped line, so the end may be on the error's own line.
+    *_, last = hit.signature.pattern.finditer(hit.match.string)
+    later = [hit.match.string[last.end() :], *map(plain, hit.following)]
+    return any(re.search(ended_by, line, re.IGNORECASE) for line in later)
+
+
+def _overlap(one: Hit, other: Hit) -> bool:
+    first, second = one.match, other.match
+    return first.string == second.string and first.start() < second.end() and second.start() < first.end()
 
 
 def _is_fixed(hit: Hit, source: Source) -> bool:
@@ -93,10 +126,9 @@ def _on_its_line(hit: Hit, hits: list[Hit]) -> list[Hit]:
 
 def _gives_way(hit: Hit, hits: list[Hit]) -> bool:
     """A fallback knows a whole family of errors, so a problem that knows the same words knows them better."""
-    start, end = hit.match.span()
     weakest = Strength.SIGNATURE if hit.signature.strength is Strength.SIGNATURE else Strength.SYMPTOM
     return hit.signature.problem.is_fallback and any(
-        other.match.start() < end and start < other.match.end()
+        _overlap(hit, other)
         for other in _on_its_line(hit, hits)
         if other.signature.strength >= weakest and not other.signature.problem.is_fallback
     )

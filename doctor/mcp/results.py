@@ -75,6 +75,7 @@ class Causes(BaseModel):
     note: str
     error: str
     next_step: str
+    effect: Cause | None = Field(description="What happened. It is no cause.")
 
 
 class Explained(BaseModel):
@@ -157,10 +158,12 @@ def diagnosis(report: Report, run: int, only: Section | None = None, offset: int
     )
 
 
+def _cause(match: explain.Match) -> Cause:
+    return Cause(**{name: clean(getattr(match, name)) for name in Cause.model_fields})
+
+
 def explained(explanation: explain.Explanation) -> Explained:
-    causes = [
-        Cause(**{name: clean(getattr(match, name)) for name in Cause.model_fields})
-        for match in explanation.matches[:MOST_MATCHES]
-    ]
+    causes = [_cause(match) for match in explanation.matches[:MOST_MATCHES]]
+    effect = _cause(explanation.effect) if explanation.effect else None
     rest = {name: clean(getattr(explanation, name)) for name in ("note", "error", "next_step")}
-    return Explained(total=len(explanation.matches), untrusted_data=Causes(causes=causes, **rest))
+    return Explained(total=len(explanation.matches), untrusted_data=Causes(causes=causes, effect=effect, **rest))

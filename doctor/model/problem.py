@@ -32,6 +32,11 @@ class Problem:
 
     The errors count only when the expression is found near the start of the same text, or is their speaker's name.
     """
+    ended_by: str = ""
+    """A regular expression for the line that says that the fault is over, such as a pod's "is ready".
+
+    An error does not count when such a line follows its last occurrence.
+    """
     releases: Releases | None = None
     """For a bug of upstream's own, the releases that have it."""
     signatures: Sequence[str] = ()
@@ -58,6 +63,8 @@ class Problem:
 
     In `doctor explain`, it gives way to any other problem that knows the same error.
     """
+    is_effect: bool = False
+    """Its errors prove what happened and not why, as a panic does. `doctor explain` never gives it as a cause."""
     forbids_deletions: bool = False
     """Objects seem to be gone and may come back, so no finding beneath this one prints a destructive command."""
     forbids_repairs: bool = False
@@ -121,9 +128,11 @@ def known_error(
     hints: Sequence[str] = (),
     by: str = "",
     context: str = "",
+    ended_by: str = "",
     confirm: str = "check",
     severity: Severity = Severity.FAIL,
     is_fallback: bool = False,
+    is_effect: bool = False,
 ) -> Problem:
     """A problem that only `doctor explain` finds. `by` names its speakers, with spaces between them."""
     return Problem(
@@ -133,11 +142,13 @@ def known_error(
         fix=fix,
         speakers=by.split(),
         context=context,
+        ended_by=ended_by,
         signatures=signatures,
         symptoms=symptoms,
         hints=hints,
         confirm=confirm,
         is_fallback=is_fallback,
+        is_effect=is_effect,
     )
 
 

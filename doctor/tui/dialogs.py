@@ -185,11 +185,14 @@ class Explain(Dialog[None]):
 
 
 def _explanation_lines(explanation: Explanation) -> Iterator[Line]:
+    if explanation.note:
+        yield "", plain(explanation.note)
+        yield from _labelled(unknown_lines(explanation))
     for number, match in enumerate(explanation.matches, start=1):
         yield f"{number}.", plain(match.code, "bold")
-        yield from ((label, plain(text, "green" if label in COMMANDS else "")) for label, text in match_lines(match))
-        yield GAP
-    yield "", plain(explanation.note)
-    yield from (
-        (label, plain(text, "green" if label in COMMANDS else "")) for label, text in unknown_lines(explanation)
-    )
+        yield from _labelled(match_lines(match))
+
+
+def _labelled(lines: list[tuple[str, str]]) -> Iterator[Line]:
+    yield from ((label, plain(text, "green" if label in COMMANDS else "")) for label, text in lines)
+    yield GAP

@@ -83,7 +83,8 @@ MEMBER_REFUSES = Problem(
     signatures=[
         r'User "(?P<user>system:serviceaccount:(?!kube-system:|karmada-system:)[^":]+:(?!karmada-)[^"]+|'
         r'(?!system:)[^"]+)" cannot (?P<verb>get|list|watch|create|update|patch|delete) resource "'
-        r'(?!clusters/proxy)(?P<resource>[^"]+)"(?: in API group "[^"]*" in the namespace "(?P<namespace>[^"]+))?'
+        r'(?!clusters/proxy)(?P<resource>[^"]+)"(?! in API group "\w+\.(?:karmada|openyurt)\.io)'
+        r'(?: in API group "[^"]*" in the namespace "(?P<namespace>[^"]+))?'
     ],
     confirm="access {cluster} --as {user} --verb {verb} --resource {resource} [-n {namespace}]",
 )

@@ -46,6 +46,7 @@ ADVERTISED_WRONG = Problem(
     fix="Set `server` in ConfigMap kube-public/cluster-info of Karmada to an address that the members reach.",
     hints=[r"Waiting to perform the TLS Bootstrap"],
     confirm="check --external-address {external_address}",
+    ended_by="Waiting to construct karmada-agent kubeconfig",
 )
 ADVERTISED_PRIVATE = Problem(
     "karmada.advertised-address-private",

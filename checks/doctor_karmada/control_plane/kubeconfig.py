@@ -21,7 +21,8 @@ HOST_GIVEN = Problem(
     "/etc/karmada/karmada-apiserver.config; the chart and the operator keep it in a Secret.",
     signatures=[
         r"could not find the requested resource \(\w+ clusters\.cluster\.karmada\.io",
-        r"doesn't have a resource type \W+(?:clusters|\w*propagationpolic\w+)",
+        r"doesn't have a resource type \W+(?:clusters?|c?pp|c?op|c?rb|works?|\w*resourcebindings?"
+        r"|\w*(?:propagation|override)polic\w+)\b(?!\.(?!\w+\.karmada))",
         r"no matches for kind \W+\w+\W+ in version \W+\w+\.karmada\.io",
         r"(?:resource mapping not found|unable to recognize).{0,400}"
         r"no matches for kind \W+\w+\W+ in version \W+\w+\.karmada\.io",

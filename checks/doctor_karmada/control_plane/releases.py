@@ -19,8 +19,10 @@ CRD_MISSING = Problem(
     why="A controller exits at start when a kind that it watches is not served. Upgrading the images does not "
     "upgrade the CRDs.",
     fix="Apply the CRDs from crds.tar.gz of the release that runs to Karmada's API, with their conversion patches.",
-    symptoms=[r"failed to wait for \S+ caches to sync"],
+    symptoms=[r"failed to wait for (?!nodepool|yurt|gateway|platform)\S+ caches to sync"],
     signatures=[
+        r"\b(?:policy|work|config|apps|remedy|autoscaling|networking)\.karmada\.io/\w+, "
+        r"Resource=\w+: the server could not find",
         r"no matches for kind \W+\w+\W+ in version \W+\w+\.karmada\.io",
         r"could not find the requested resource \(\w+ \w+\.(?:policy|work|config|apps|remedy)\.karmada\.io",
     ],

@@ -19,17 +19,13 @@ FAILED = Problem(
     fix="Repair the step that the error names. If the operator waits for a component, read that pod's Events and log "
     "in the Karmada resource's namespace. The operator retries by itself.",
     speakers=["karmada-operator"],
-    signatures=[
-        r"failed to download CRD tar",
-        r"validation errors: \[spec\.",
-        r"Lacking the necessary file path",
-    ],
     symptoms=[
         r"failed to executed the workflow",
         r"waiting for (?P<component>\S+) to ready timeout",
         r"the karmada apiserver is unhealthy",
     ],
     confirm="check --kubeconfig {host_kubeconfig}",
+    is_effect=True,
 )
 IDLE = Problem(
     "install.operator-idle",

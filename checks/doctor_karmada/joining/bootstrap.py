@@ -30,6 +30,7 @@ BOOTSTRAP_MISSING = Problem(
     symptoms=[r"Waiting to perform the TLS Bootstrap"],
     confirm="preflight register {endpoint} --discovery-token-ca-cert-hash {ca_hash}",
     speakers=["karmadactl"],
+    ended_by="Waiting to construct karmada-agent kubeconfig",
 )
 
 TOKEN_GROUP = "system:bootstrappers:karmada:default-cluster-token"

@@ -71,6 +71,8 @@ NAME_TAKEN = Problem(
     why="Karmada holds one Cluster of each name, until the last finalizer of a deleted one is gone.",
     fix="Choose another name, or wait until the earlier Cluster of this name is gone.",
     signatures=[
+        r"cluster\((?P<name>[\w-]+)\) already exist(?! and newest)",
+        r"failed to patch secret /, error: resource name may not be empty",
         r"or the cluster name \S+ has been registered",
         r"cluster with name \S+ already exists",
         r'clusters\.cluster\.karmada\.io "(?P<name>[^"]+)" already exists',

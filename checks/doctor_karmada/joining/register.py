@@ -45,6 +45,7 @@ TOKEN_INVALID = Problem(
     confirm="preflight register {endpoint} --discovery-token-ca-cert-hash {ca_hash}",
     hints=[r"Waiting to perform the TLS Bootstrap"],
     speakers=["karmadactl"],
+    ended_by="Waiting to construct karmada-agent kubeconfig",
 )
 TOKEN_NOT_SIGNED = Problem(
     "joining.token-not-signed",

@@ -28,6 +28,7 @@ NOT_READY = Problem(
     ],
     confirm="check [--cluster {cluster}]",
     hints=[
+        r"cluster (?P<cluster>\S+) (?:is )?not ready, requeuing operation",
         r"cluster\((?P<cluster>[\w-]+)\) not ready",
         r"cluster (?P<cluster>\S+) is notReady",
         r"Stop sync(?:ing the)? work.{0,200}cluster\((?P<cluster>[\w-]+)\) as (?:cluster )?not ready",

@@ -33,7 +33,7 @@ PROBLEMS = [
     ),
     known_error(
         "setup.tool-missing",
-        "The install script needs Docker, Go, kind and cfssl, and downloads some of them.",
+        "The script needs a tool that is not there. It uses Docker, Go, kind and cfssl, and downloads some of them.",
         "Install or start the tool that the line names. Behind a firewall, set GOPROXY, or CHINA_MAINLAND=true.",
         r"Cannot connect to (?:Docker|the Docker daemon)",
         r"Docker is not available, Please verify",
@@ -42,6 +42,7 @@ PROBLEMS = [
         r"\b(?P<tool>cfssl|cfssljson|kind|go): command not found",
         r"kubeadm is not installed, you can refer",
         r"Failed to install kubectl, can not download",
+        r"\.sh: line \d+: (?!mapfile|readarray|envsubst|realpath)(?P<tool>[a-z][\w-]*): command not found",
     ),
     known_error(
         "setup.kind-cluster-failed",
@@ -113,6 +114,7 @@ PROBLEMS = [
         "Make the downloaded file executable with `chmod +x`, and put the file into /usr/local/bin.",
         r"\b(?:karmadactl|kubectl-karmada|yurtadm|yurtctl|kubectl|helm): (?:command not found|Permission denied)",
         r"command not found: (?:karmadactl|yurtadm|yurtctl)",
+        r"\./(?:karmadactl|kubectl-karmada|yurtadm|yurtctl): No such file or directory",
     ),
     known_error(
         "setup.built-without-version",
@@ -123,5 +125,45 @@ PROBLEMS = [
         r'could not parse "[^"]*" as version',
         r"version string \S+ doesn.t match expected regular expression",
         r"releases/download/v0\.0\.0\S*",
+    ),
+    known_error(
+        "setup.kind-too-old",
+        "The installed kind is older than the script's flags and cluster files.",
+        "Install the release of kind that the script names, and put it first on the PATH.",
+        r"unknown apiVersion: kind\.x-k8s\.io",
+        r'no kind "Cluster" is registered for version "kind\.',
+        r"failed to detect containerd snapshotter|unknown containerd config version",
+    ),
+    known_error(
+        "setup.image-not-built",
+        "The script loads its own images into kind, and this one is not in Docker. Its build failed, or used another "
+        "REGISTRY or VERSION.",
+        "Find the build's error in the earlier lines. Compare {image} with `docker images`.",
+        r'image: "(?P<image>[^"]+)" not present locally',
+    ),
+    known_error(
+        "setup.build-out-of-memory",
+        "The Go compiler was killed, most likely by the kernel for lack of memory.",
+        "Give the machine or Docker more memory, or build fewer packages at once with GOFLAGS=-p=1.",
+        r"/(?:compile|link): signal: killed",
+    ),
+    known_error(
+        "setup.build-has-no-network",
+        "The image build installs Alpine's packages, and its container does not reach their server.",
+        "Check DNS and the proxy of Docker's containers, or name a nearer mirror in the Dockerfile.",
+        r"alpinelinux\.org/\S* (?:temporary error|network error|DNS lookup error|Permission denied)",
+    ),
+    known_error(
+        "setup.go-install-refused",
+        "`go install` and `go get` cannot build a module whose go.mod has `replace` lines.",
+        "Download a released binary, or clone the repository and build with `make`.",
+        r"contains one or more replace directives",
+    ),
+    known_error(
+        "setup.script-variable-unset",
+        "The script reads a variable that nothing has set. An argument is missing, or the script is meant to be called "
+        "by another one.",
+        "Give the arguments that the script's usage lists, or export {variable}.",
+        r"\.sh: line \d+: (?P<variable>\S+): unbound variable",
     ),
 ]

@@ -75,13 +75,15 @@ PROBLEMS = [
     known_error(
         "template.webhook-not-in-karmada",
         "Karmada's API server runs no pods. A webhook configuration or CRD that was applied to Karmada with an "
-        "operator's manifests points at a Service with nothing behind it. The same error in an ordinary cluster means "
-        "that the webhook's pods do not answer.",
+        "operator's manifests points at a Service with nothing behind it, and no operator fills in its caBundle. The "
+        "same error in an ordinary cluster means that the webhook's pods do not answer.",
         "In Karmada, point webhook {webhook} at a url that Karmada's API server reaches, or keep its configuration in "
         "the members only. In an ordinary cluster, repair the webhook's pods.",
         r'error when \w+ "[^"]+": Internal error occurred: failed calling webhook '
         r'"(?P<webhook>(?![^"]*(?:karmada|openyurt|kb)\.io)[^"]+)"'
         r".{0,300}\.svc\b.{0,300}(?:refused|exceeded|no such host|not found)",
+        r'failed calling webhook "(?P<webhook>(?![^"]*(?:karmada|openyurt)\.io)[^"]+)": '
+        r"could not get REST client.{0,200}",
         symptoms=[
             r'failed calling webhook "(?P<webhook>(?![^"]*(?:karmada\.io|openyurt\.io|kb\.io|/))[^"]+)"'
             r".{0,300}\.svc\b.{0,300}"
@@ -171,5 +173,20 @@ PROBLEMS = [
         "ResourceRegistry.",
         r"the server could not find the requested resource(?! \()",
         context=r"/apis/search\.karmada\.io/",
+    ),
+    known_error(
+        "karmadactl.agent-not-from-register",
+        "`karmadactl unregister` finds Karmada by the kubeconfig Secret that karmada-agent mounts. This agent was "
+        "installed in another way, or the Secret is empty.",
+        "Give Karmada's kubeconfig with --karmada-config, or remove the agent with the installer that made it.",
+        r"failed to get (?:secret name of|the secret which stores the) karmada agent config",
+        r"empty data, secretName: \S+ keyName",
+    ),
+    known_error(
+        "search.version-is-no-number",
+        "The proxy of karmada-search packs the versions of all members into one resourceVersion, in base64. This "
+        "client or server reads a resourceVersion as a number.",
+        "Pass the resourceVersion back to the proxy unchanged, and never to a member or to Karmada's own API.",
+        r'strconv\.(?:ParseUint|ParseInt|Atoi): parsing "eyJ[^"]*": invalid syntax',
     ),
 ]

@@ -56,7 +56,7 @@ PROBLEMS = [
         "Apply the CRDs of the release that runs, and pin each image to that release.",
         r'\b(?P<kind>\w+)\.\w+\.karmada\.io "[^"]+" is invalid: \[?status\.(?!conditions).{0,300}',
         r'\b(?P<kind>(?:Cluster)?ResourceBinding|Work)\.work\.karmada\.io "[^"]+" is invalid: \[?spec\.'
-        r"(?!resource\.).{0,300}",
+        r"(?!resource\.|workload\.manifests).{0,300}",
         by="karmada-*",
         confirm="check --host-kubeconfig {host_kubeconfig}",
     ),
@@ -77,6 +77,7 @@ PROBLEMS = [
         symptoms=[r"Failed to apply all works, see status\.aggregatedStatus"],
         confirm=_WORKLOAD,
         is_fallback=True,
+        is_effect=True,
     ),
     known_error(
         "controller.failed-job-status-refused",
@@ -176,5 +177,27 @@ PROBLEMS = [
         r"conversion webhook for (?![\w.]*\.(?:karmada|openyurt)\.io)(?P<api>[\w.-]+/\w+), Kind=\w+ failed.{0,400}"
         r"(?:not found|no such host|refused)",
         context=r"karmada|unstructured|Resource=",
+    ),
+    known_error(
+        "controller.object-just-deleted",
+        "The controller handles an event of an object that has been deleted since, or that its cache does not hold "
+        "yet. That is normal while a template, a policy or a member is created or removed.",
+        "Ignore a few such lines. If they go on for {object}, look for a binding or a Work whose template is gone, and "
+        "check that karmada-kube-controller-manager runs, because its garbage collector removes those.",
+        hints=[
+            r'\b\w+\.(?:work|policy)\.karmada\.io "(?P<object>[^"\s]+)" not found',
+            r'(?:Failed to fetch workload|from member cluster, err is) .{0,200}"(?P<object>[^"\s]+)" not found',
+        ],
+        by="karmada-controller-manager karmada-agent karmada-scheduler karmada-descheduler",
+        severity=Severity.WARN,
+    ),
+    known_error(
+        "controller.created-twice",
+        "Two workers created the same binding or Work, or the controller's cache did not hold the new object yet. The "
+        "next try updates the object.",
+        "Ignore a few such lines. If they go on for {object}, check that only one karmada-controller-manager leads.",
+        hints=[r'\b\w+\.work\.karmada\.io "(?P<object>[^"\s]+)" already exists'],
+        by="karmada-controller-manager karmada-agent",
+        severity=Severity.WARN,
     ),
 ]

@@ -18,6 +18,7 @@ PROBLEMS = [
         r"releases/download/\S+/crds\.tar\.gz\W+ .{0,200}(?:timeout|refused|reset|EOF|no such host|exceeded).{0,40}",
         r"failed to download file\. url: (?P<url>\S+)",
         r"the given file contains un(?:expected|clean) file",
+        r"failed to download CRD tar",
     ),
     known_error(
         "setup.etcd-not-ready",
@@ -30,6 +31,7 @@ PROBLEMS = [
         r"pod: etcd-\d not ready",
         r"etcd desired replicaset is \d+, currently",
         confirm=_IN_THE_HOST,
+        ended_by=r"\betcd-\d (?:is ready\. status|condition met)|the etcd pods is ready",
     ),
     known_error(
         "setup.api-server-not-ready",
@@ -42,6 +44,7 @@ PROBLEMS = [
         r"waiting for karmada-apiserver to ready timeout",
         r"pod: karmada-apiserver\S* not ready",
         confirm=_IN_THE_HOST,
+        ended_by=r"\bkarmada-apiserver\S* (?:is ready\. status|condition met)",
     ),
     known_error(
         "setup.component-not-ready",
@@ -54,6 +57,8 @@ PROBLEMS = [
         r"wait karmada (?P<component>[\w ]+?) pod (?:status ready )?timeout",
         r"pod: (?P<component>(?:karmada-(?!apiserver)|kube-controller)\S+) not ready\. status",
         confirm=_IN_THE_HOST,
+        symptoms=[r"expected \d+ replicas, got \d+ available replicas"],
+        ended_by=r" is ready\. status|\bpod/\S+ condition met",
     ),
     known_error(
         "setup.installer-cannot-reach-karmada",
@@ -96,7 +101,10 @@ PROBLEMS = [
         r"\*v1alpha1\.Cluster: the server could not find the requested resource \(get clusters\.cluster\.karmada\.io",
         r"the APIService is unhealthy",
         r"v1alpha1\.cluster\.karmada\.io \S+ False \(\w+\)",
+        r"stale GroupVersion discovery: cluster\.karmada\.io",
         confirm="check --host-kubeconfig {host_kubeconfig}",
+        symptoms=[r'doesn.t have a resource type "clusters?"'],
+        ended_by=r"(?:rbac|deploy)\.go:\d+\] Create|Karmada is installed successfully",
     ),
     known_error(
         "setup.options-conflict",
@@ -144,6 +152,7 @@ PROBLEMS = [
         r"the kubeconfig or data key 'kubeconfig' is not found",
         r"invalid etcd replicas \d+, expected an odd number",
         r"secret \S+ is missing required keys",
+        r"validation errors: \[spec\.",
     ),
     known_error(
         "setup.addon-needs-init",

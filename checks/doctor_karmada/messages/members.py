@@ -99,6 +99,7 @@ PROBLEMS = [
         r"The (?:grade|resource types) of each models should",
         r"proxy URL scheme not supported",
         r"'https' is the only allowed URL scheme|The number of resource types should be the same",
+        r"(?:user information is|(?:fragments|query parameters) are) not permitted in the URL",
     ),
     known_error(
         "cluster.agent-never-reported",

@@ -170,4 +170,18 @@ PROBLEMS = [
         "The proxy of karmada-search waits for its cache to reach a member's newest version, and the list times out.",
         r"(?:multi_cluster_cache|cluster_cache|proxying/karmada).{0,400}Too large resource version",
     ),
+    known_bug(
+        "search-backend-secret-panic",
+        "karmada-search",
+        "1.3.0",
+        "karmada-search panics when it cannot read the Secret of a ResourceRegistry's OpenSearch backend.",
+        r"backendstore\.\(\*OpenSearch\)\.initClient\b",
+    ),
+    known_bug(
+        "join-refusal-panic",
+        "karmadactl",
+        "0.10.0",
+        "`karmadactl join` panics when Karmada does not create the Cluster, and so hides the reason.",
+        r"pkg/karmadactl\.CreateCluster\(",
+    ),
 ]

@@ -175,6 +175,8 @@ PROBLEMS = [
         "Set replicaSchedulingType, and with Divided also replicaDivisionPreference: Weighted or Aggregated.",
         r"unsupported replica scheduling strategy",
         r"undefined (?:strategy type|replica division preference|replicaSchedulingType|replica dynamic weight)",
+        r"no WeightPreference find to divide replicas",
+        r"undefined replica scheduling type",
         confirm=_WORKLOAD,
     ),
     known_error(
@@ -198,6 +200,7 @@ PROBLEMS = [
         "No member is left for the workload: none has joined, or the placement and its weights leave out all.",
         "Join a member, or make clusterAffinity and staticWeightList name a Ready one.",
         r"no clusters available to schedule",
+        r"ignore reschedule binding\S* as insufficient available cluster",
         confirm=_WORKLOAD,
     ),
     known_error(

@@ -83,6 +83,7 @@ FILTERED = Problem(
     ],
     symptoms=[r"Client\.Timeout exceeded while awaiting headers", r"Waiting to perform the TLS Bootstrap"],
     confirm="endpoint {address}",
+    ended_by="Waiting to construct karmada-agent kubeconfig",
 )
 NO_ROUTE = Problem(
     "endpoint.no-route",

@@ -1,5 +1,6 @@
 """What an API server's or the network's error means by itself, where no other problem knows its circumstances."""
 
+from doctor import Severity
 from doctor.model.problem import known_error
 
 PROBLEMS = [
@@ -40,6 +41,7 @@ PROBLEMS = [
         "the object.",
         hints=[r'\b(?!namespaces)(?P<resource>[a-z][\w.-]{1,80}) "(?P<object>[^"\s]+)" not found'],
         is_fallback=True,
+        is_effect=True,
     ),
     known_error(
         "request.object-exists",
@@ -82,6 +84,7 @@ PROBLEMS = [
             r"\bdial tcp:? i/o timeout",
         ],
         is_fallback=True,
+        is_effect=True,
     ),
     known_error(
         "endpoint.resolver-silent",
@@ -110,6 +113,7 @@ PROBLEMS = [
         'Find "failed to list" or "no matches for kind" in the earlier lines, and give that line to `doctor explain`.',
         symptoms=[r"timed out waiting for cache to be synced"],
         is_fallback=True,
+        is_effect=True,
     ),
     known_error(
         "endpoint.address-malformed",
@@ -140,5 +144,18 @@ PROBLEMS = [
             r"code = Unavailable desc = (?:error reading from server|transport is closing)",
         ],
         is_fallback=True,
+        is_effect=True,
+    ),
+    known_error(
+        "request.client-left",
+        "The client ended its request, or its time ran out, before the API server answered. A few such lines are "
+        "normal. Many mean that the server waits for etcd, a webhook or a member.",
+        "If the lines go on, find the slow request's path in the same log, and read etcd's log for slow requests.",
+        hints=[
+            r"received an error that is not an metav1\.Status: .{0,100}context canceled",
+            r"unable to write a (?:fallback )?JSON response: http: Handler timeout",
+        ],
+        is_fallback=True,
+        severity=Severity.WARN,
     ),
 ]

@@ -32,6 +32,7 @@ PROBLEMS = [
         r"found in Chart\.yaml, but missing in charts/ directory",
         r"no repository definition for",
         r"lock file \(Chart\.lock\) is out of sync",
+        r'error calling include: template: no template "common\.[\w.]+" associated with template',
     ),
     known_error(
         "helm.chart-not-found",
@@ -45,6 +46,9 @@ PROBLEMS = [
         r"Error: (?:INSTALLATION FAILED: )?(?:repo \S+|path \S+) not found",
         r'failed to download "[\w-]+/[\w-]+"',
         r"could not download (?:oci|https)://\S+ .{0,400}",
+        r"failed to fetch https?://\S+ : 40\d",
+        r"no cached repo(?:sitory for \S+)? found.{0,300}",
+        r"can.t get a valid version for (?:repositories|\d+ subchart)",
     ),
     known_error(
         "helm.values-do-not-fit",

@@ -26,6 +26,7 @@ PROBLEMS = [
         "--karmada-data and --karmada-pki. In a pod, correct the volume's owner or set fsGroup.",
         r"(?:mkdir|open|remove|unlinkat|chmod|stat) (?P<path>/\S+): (?:permission denied|read-only file system)",
         r"user is not running as root",
+        r"mkdir (?P<path>\w\S*): (?:permission denied|read-only file system)",
     ),
     known_error(
         "machine.port-in-use",
@@ -57,6 +58,7 @@ PROBLEMS = [
         "Read the log of flannel's pod on this node. On an edge node, flannel must reach the API server through "
         "YurtHub.",
         r"open /run/flannel/subnet\.env: no such file or directory",
+        ended_by=r"Normal Started \d",
     ),
     known_error(
         "machine.no-pod-network",
@@ -67,6 +69,7 @@ PROBLEMS = [
         r"no networks found in /etc/cni/net\.d",
         r'failed to find plugin "(?P<plugin>[\w-]+)" in path',
         symptoms=[r"Failed to create pod sandbox"],
+        ended_by=r"Normal Started \d",
     ),
     known_error(
         "machine.no-pod-cidr",
@@ -160,6 +163,7 @@ PROBLEMS = [
         "Check the servers in the node's resolv.conf, and the way from CoreDNS's pod to them and to the API server.",
         r"plugin/errors: .{0,200}(?:i/o timeout|no route to host|connection refused)",
         r'plugin/ready: Still waiting on: "kubernetes"',
+        r"(?<!: )read udp \S+->(?:8\.8\.[48]\.[48]|1\.1\.1\.1|114\.114\.114\.114|223\.5\.5\.5):53: i/o timeout",
     ),
     known_error(
         "machine.volume-not-mounted",
@@ -204,6 +208,7 @@ PROBLEMS = [
         r"does not take any arguments, got",
         r"specified (?P<flag>--service-cluster-ip-range) is too large",
         r"service IP family \S+ must match public address family",
+        r"\bOptions\.(?P<flag>\w+)\S* Invalid value: .{0,200}",
     ),
     known_error(
         "program.command-missing",
@@ -231,6 +236,7 @@ PROBLEMS = [
             r"runtime\.logPanic\(|\bpanic\(\{?0x",
             r"\[signal SIGSEGV: segmentation violation",
         ],
+        is_effect=True,
     ),
     known_error(
         "program.probe-misdirected",

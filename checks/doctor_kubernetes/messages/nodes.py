@@ -58,6 +58,7 @@ PROBLEMS = [
         r"stat /var/lib/calico/nodename: no such file or directory.{0,60}",
         r"calico/node is not ready",
         r"error getting ClusterInformation",
+        ended_by=r"Normal Started \d",
     ),
     known_error(
         "machine.memory-low",
@@ -73,6 +74,7 @@ PROBLEMS = [
         "If the error goes on, check the node's way to the API server, and YurtHub's log on an edge node. Then "
         "restart the kubelet.",
         r"MountVolume\.SetUp failed .{0,200}(?:failed to sync \w+ cache|not registered|failed to fetch token)",
+        ended_by=r"Normal Started \d",
     ),
     known_error(
         "machine.etcd-data-damaged",
@@ -112,6 +114,7 @@ PROBLEMS = [
         r"(?P<flag>[\w-]+) (?:is a required flag|are required flags)",
         r'required flag\(s\) "(?P<flag>[^"]+)".{0,80} not set',
         r"either (?P<flag>--node-\w+) or \$NODE_\w+ has to be set",
+        r"(?P<flag>--[\w-]+) must be specified",
     ),
     known_error(
         "program.start-hook-failed",

@@ -186,4 +186,23 @@ PROBLEMS = [
         r"cannot set blockOwnerDeletion",
         r"Only one reference can have Controller set to true",
     ),
+    known_error(
+        "request.type-has-no-schema",
+        "The aggregated API server has no OpenAPI schema for its own kind, so it cannot record who owns each field. "
+        "The write still succeeds, but server-side apply does not work for the kind.",
+        "Upgrade the server that serves {kind}. Until then, use `kubectl apply` without --server-side.",
+        hints=[r"to smd typed: no corresponding type for \S+ Kind=(?P<kind>\w+)"],
+    ),
+    known_error(
+        "request.list-took-too-long",
+        "A list in pages must end before etcd compacts its history, which the API server does every five minutes.",
+        "Ask for larger pages or fewer objects, and start the list again.",
+        r"The provided continue parameter is too old",
+    ),
+    known_error(
+        "request.apply-not-served",
+        "The API server has no server-side apply. Kubernetes has it from 1.16, and Karmada's chart uses it.",
+        "Upgrade the cluster's Kubernetes, or apply the manifests without --server-side.",
+        r"Server-side apply not available on the server",
+    ),
 ]

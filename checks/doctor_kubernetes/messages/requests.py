@@ -80,6 +80,7 @@ PROBLEMS = [
         r"(?P<field>[\w.\[\]]+) in body (?:must be of type|should|is required)",
         r"ValidationError\((?P<field>[\w.\[\]]+)\): invalid type for",
         r"quantities must match the regular expression",
+        r"cannot convert (?:int64|float64|bool|string) to (?:string|u?int\d*|bool)\b",
         symptoms=[
             r"(?P<field>(?<![^ \[])[a-z][\w./\[\]-]+): (?:Required|Unsupported|Invalid|Duplicate) value.{0,400}",
             r"in version \S+ cannot be handled as a \w+: .{0,300}",

@@ -134,4 +134,45 @@ PROBLEMS = [
         "Allow privileged pods with hostPID in kube-system, and check the node's audit log for a denial.",
         r"nsenter: .{0,80}(?:Permission denied|Operation not permitted)",
     ),
+    known_error(
+        "machine.iptables-locked",
+        "Another program holds the lock of iptables, or the container does not share the node's lock file.",
+        "Mount the node's /run/xtables.lock into the pod. If the error goes on, find the holder with `lsof`.",
+        r"Another app is currently holding the xtables lock",
+    ),
+    known_error(
+        "machine.static-pod-unreadable",
+        "The kubelet reads each file in its manifests folder as a pod, and this file is not one.",
+        "Correct the YAML of {file}, or move the file out of the folder.",
+        r"(?P<file>/\S+): couldn.t parse as pod",
+    ),
+    known_error(
+        "machine.node-has-no-metrics",
+        "metrics-server has not read this node's kubelet. It does not reach port 10250, as on an edge node with no "
+        "tunnel, or it refuses the kubelet's certificate.",
+        'Find "Failed to scrape node" for {node} in the log of metrics-server, and give that line to `doctor explain`.',
+        r'nodes?(?:metrics)?\.metrics\.k8s\.io "(?P<node>[^"]+)" not found',
+    ),
+    known_error(
+        "machine.name-not-in-dns",
+        "The DNS server answered, and has no such name. The Service is in another namespace or cluster, or the name "
+        "lacks the cluster's domain, which nslookup of busybox does not always add.",
+        "Ask for the whole name, NAME.NAMESPACE.svc.cluster.local, and look for the Service in this cluster.",
+        r"server can.t find (?P<name>[\w.-]+): NXDOMAIN",
+    ),
+    known_error(
+        "machine.runtime-refuses-threads",
+        "The program may not start a thread. An old Docker or libseccomp refuses the call clone3, which the C library "
+        "of newer images uses.",
+        "Upgrade Docker to 20.10.10 or later, or upgrade runc and libseccomp on the node.",
+        r"pthread_create failed: Operation not permitted",
+    ),
+    known_error(
+        "machine.etcd-peer-not-in-certificate",
+        "etcd checks a peer's address against the names in the peer's certificate. None of those names resolves to "
+        "that address, because the certificate lacks the peer's name or DNS does not know the pod yet.",
+        "Issue etcd's peer certificate with the names of all peers, and check that their Service publishes pods that "
+        "are not ready.",
+        r'tls: "(?P<peer>[^"]+)" does not match any of DNSNames',
+    ),
 ]

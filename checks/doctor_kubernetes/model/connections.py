@@ -35,6 +35,7 @@ BROKEN = Problem(
         r"conversion webhook for .{1,200}? failed",
     ],
     confirm="check --host-kubeconfig {host_kubeconfig}",
+    is_effect=True,
 )
 
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")

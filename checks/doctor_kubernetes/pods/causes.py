@@ -40,6 +40,7 @@ VOLUME_UNBOUND = Problem(
         r'storageclass\.storage\.k8s\.io "(?P<class>[^"]+)" not found',
     ],
     confirm="check --host-kubeconfig {host_kubeconfig}",
+    ended_by=r"Normal Scheduled \d",
 )
 NOT_READY = Problem(
     "pod.not-ready",

@@ -45,6 +45,7 @@ CRASH_LOOP = Problem(
         r"wait for (?:Deployment|StatefulSet)\((?P<workload>\S+)\) rollout",
     ],
     confirm="check --host-kubeconfig {host_kubeconfig}",
+    is_effect=True,
 )
 
 _BAD_COMMAND_LINE = re.compile(

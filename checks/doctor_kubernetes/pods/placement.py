@@ -20,6 +20,7 @@ UNSCHEDULABLE = Problem(
     "toleration. For Insufficient, lower the requests. One replica for each node needs as many nodes as replicas.",
     signatures=[r"0/\d+ nodes are available"],
     confirm="check --host-kubeconfig {host_kubeconfig}",
+    ended_by=r"Normal Scheduled \d",
 )
 NODE_NOT_READY = Problem(
     "node.not-ready",

@@ -33,7 +33,10 @@ FILE_NOT_MOUNTED = Problem(
     why="The flag names a file, but no volume is mounted there, and control-plane images hold no such files.",
     fix="Mount the Secret or ConfigMap that holds {file}, or correct the flag that names the file.",
     speakers=["karmada-*", "apiserver", "etcd"],
-    signatures=[r"(?:open|stat) (?P<file>/(?!proc/|sys/|run/|etc/systemd/)\S+): no such file or directory"],
+    signatures=[
+        r"(?:open|stat) (?P<file>/(?!proc/|sys/|run/|etc/systemd/|root/|home/|Users/|opt/cni/)\S+): "
+        r"no such file or directory"
+    ],
     confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 

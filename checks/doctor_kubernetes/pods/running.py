@@ -47,7 +47,7 @@ NOT_CREATED = Problem(
     severity=Severity.FAIL,
     why="The workload's controller is not running, or the API server refuses its pods (quota, admission, account).",
     fix="Read the Events of the ReplicaSet or StatefulSet for the reason, and check that kube-controller-manager runs.",
-    signatures=[r"FailedCreate\b", r'Error creating: pods "[^"]*" is forbidden'],
+    signatures=[r"no pods in \S+ with selector", r"FailedCreate\b", r'Error creating: pods "[^"]*" is forbidden'],
     confirm="check --host-kubeconfig {host_kubeconfig}",
 )
 _WHY_ETCD = "With no pod, etcd stores nothing, and the DNS name of its headless Service does not resolve."

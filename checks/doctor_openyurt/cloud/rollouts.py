@@ -29,6 +29,7 @@ CSR_PENDING = Problem(
     fix="Find the request with `kubectl get csr`. If it is Pending, repair yurt-manager. If it is Approved and not "
     "Issued, repair the signer in kube-controller-manager.",
     signatures=[
+        r"certificate request was not signed: (?:timed out|context deadline)",
         r"waiting for the (?:master|controller-manager) to sign the",
         r"certificate (?:\S+ and )?\S+ not signed, waiting",
         r"client certificate\(\S+\) of hub agent is not ready",
@@ -36,6 +37,7 @@ CSR_PENDING = Problem(
     ],
     settles=True,
     hints=[r"waiting for preparing client certificate", r"kubeconfig for client certificate is not ready"],
+    ended_by=r"\] certificate \S+ ok$|\] certificate signing request \S+ is issued",
 )
 UPGRADE_FAILED = Problem(
     "yurt.static-pod-upgrade-failed",
@@ -43,7 +45,7 @@ UPGRADE_FAILED = Problem(
     why="A YurtStaticSet upgrades each node through a worker pod. While one of them is Failed, the controller stops "
     "the upgrade on every node.",
     fix="Read the failed worker pod's log, repair the cause, and then delete that pod.",
-    signatures=[r"fail to init worker pod info, cause worker pod \S+ failed"],
+    signatures=[r"the latest static pod is not running", r"fail to init worker pod info, cause worker pod \S+ failed"],
 )
 
 _SIGNERS = {"kubernetes.io/kube-apiserver-client": "client", "kubernetes.io/kubelet-serving": "server"}

@@ -31,6 +31,7 @@ PROBLEMS = [
         r"fail to setup (?:the tunnel|TLS handshake through the Tunnel).{0,200}",
         r"currently no tunnels available",
         r"Error while dialing:? dial tcp \S+:10262: .{0,60}",
+        r"interceptor-proxier\.sock: write: broken pipe",
     ),
     known_error(
         "tunnel.gateway-has-no-address",
@@ -98,6 +99,8 @@ PROBLEMS = [
         r"could not find the requested resource \(\w+ \w+\.\w+\.openyurt\.io",
         r"doesn't have a resource type \"(?:nodepools?|np|yurt\w+|gateways?)\"",
         r"(?:list|watch) \*v\w+\.(?:NodePool|NodeBucket|Gateway|Yurt\w+): the server could not find",
+        r"\.openyurt\.io/(?P<version>\w+), Resource=(?P<kind>\w+): the server could not find",
+        symptoms=[r"failed to wait for (?:nodepool|yurt|gateway|platform)\S* caches to sync"],
     ),
     known_error(
         "yurt-manager.webhook-unreachable",
@@ -157,6 +160,7 @@ PROBLEMS = [
         r"unable to bind multiple yurtappoverriders",
         r"need specific WorkloadTemplate|WorkloadTemplate exist wrong template",
         r"updates to statefulsetTemplate spec for fields other than",
+        r"should provide (?:only )?one of \(statefulSetTemplate/deploymentTemplate/daemonSetTemplate\)",
     ),
     known_error(
         "yurt-manager.eviction-withheld",
@@ -238,7 +242,7 @@ PROBLEMS = [
         "check that yurt-manager runs.",
         r"Marking for deletion Pod",
         r"NoExecuteTaintManager is deleting pod",
-        context=r"yurt|edge",
+        context=r"yurt|\bedge",
     ),
     known_error(
         "tunnel.kubelet-cannot-answer",
@@ -257,5 +261,19 @@ PROBLEMS = [
         "Bring the node online. If the taint stays on a connected node, upgrade to v1.3.0 or later, and remove the "
         "taint.",
         r"taint \{node\.openyurt\.io/unschedulable",
+    ),
+    known_error(
+        "yurt-manager.may-not-approve",
+        "To approve a certificate request, an account needs the verb `approve` on the request's signer. The "
+        "controller's role lacks that signer, so the hub or the tunnel gets no certificate.",
+        "Add {signer} to the rule for `signers` in the controller's ClusterRole, or apply the RBAC of its release.",
+        r'user not permitted to approve requests with signerName "(?P<signer>[^"]+)"',
+    ),
+    known_error(
+        "yurt-manager.overrider-refused",
+        "A YurtAppOverrider keeps its name and its subject, and cannot be deleted before that subject.",
+        "Edit only its entries. For another subject, create another YurtAppOverrider.",
+        r"unable to (?:change metadata|modify subject) after \S+ is created",
+        r"unable to delete YurtAppOverrider when subject resource exists",
     ),
 ]

@@ -26,6 +26,7 @@ PROBLEMS = [
         r"dummy (?:ip|name) \S+ (?:is|length) ",
         r"pass CACertHashes to continue",
         r"host-control-plane-address is empty|invalid GVR format: |unsupported working mode\(",
+        r"validate options: node name is empty|dummy ip is a reserved ip",
         confirm="node",
     ),
     known_error(
@@ -66,7 +67,9 @@ PROBLEMS = [
         r"no healthy server for create bootstrap",
         r"backoff ensure lease error.{0,400}"
         r"(?:deadline exceeded|timeout exceeded|i/o timeout|refused|no route to host)",
+        r"get a healthy cloud APIServer, all server are unhealthy",
         confirm="node",
+        ended_by=r"(?:cluster|remote server \S+) becomes healthy",
     ),
     known_error(
         "yurthub.kubelet-silent",
@@ -183,7 +186,7 @@ PROBLEMS = [
         "If the hub itself asks, install the yurthub chart of its release, so that the hub may {verb} {resource}.",
         r'User "system:node:[^"]+" cannot (?P<verb>list|watch) resource "(?P<resource>[^"]+)" in API group "'
         r"(?!\w+\.(?:openyurt|karmada)\.io|discovery)",
-        context=r"yurt|edge|:1026[18]\b",
+        context=r"yurt|\bedge|:1026[18]\b",
     ),
     known_error(
         "yurthub.too-many-requests",
@@ -226,7 +229,7 @@ PROBLEMS = [
         r"the server rejected our request for an unknown reason",
         r'an error on the server \(""\) has prevented the request from succeeding \(get',
         r'error retrieving pod spec for \S+ pods "[^"]+" not found',
-        context=r"yurt|edge|kubelet|flannel|:1026[18]\b",
+        context=r"yurt|\bedge|kubelet\[|flannel|:1026[18]\b",
         confirm="node",
     ),
     known_error(

@@ -28,6 +28,7 @@ PROBLEMS = [
         r"server return(?:ed)? non-200 status",
         r"cannot reuse the CNI binaries",
         r'Get "?https://\S+/(?:cni-plugins-linux-|bin/linux/\w+/kube|yurthub-v)\S+ .{1,300}',
+        r"no binary file named \S+ found in the archive",
     ),
     known_error(
         "yurtadm.options-wrong",
@@ -72,13 +73,16 @@ PROBLEMS = [
     known_error(
         "yurtadm.cluster-not-kubeadm",
         "Joining reads kube-public/cluster-info and kubeadm's ConfigMaps. A cluster that kubeadm did not create lacks "
-        "them.",
+        "them, or refuses the anonymous request for cluster-info.",
         "Create the ConfigMap and the Role that lets bootstrap tokens read it, or join the node in the cluster's own "
         "way and convert it.",
         r'configmaps "(?:kubeadm-config|kubelet-config[\d.-]*)" (?:not found|is forbidden)',
         r"no kubeconfig in cluster-info configmap|more than one cluster setting in cluster-info",
         r"(?:failed to|could not) get cluster-info configmap, configmaps \S+ (?:not found|is forbidden)",
         r"unexpected error when reading kubeadm-config ConfigMap",
+        r"validate the identity of the API Server: "
+        r'(?:configmaps "cluster-info" (?:not found|is forbidden.{0,200})|Unauthorized)',
+        by="yurtadm yurthub",
     ),
     known_error(
         "yurtadm.token-invalid",
@@ -90,6 +94,7 @@ PROBLEMS = [
         r"error execution phase .{0,200}could not find a JWS signature",
         r'User "system:anonymous" cannot create resource "certificatesigningrequests"',
         r"unable to fetch the kubeadm-config ConfigMap.{0,60}Unauthorized",
+        r"validate the identity of the API Server: could not find a JWS signature",
         by="yurtadm yurthub kubelet raven",
     ),
     known_error(
@@ -106,6 +111,7 @@ PROBLEMS = [
         r"yurt-hub-\S+ failed, after retry \d+ times",
         r"https?://(?P<hub>(?:127\.0\.0\.1|169\.254\.2\.1):1026[178])/\S* "
         r".{0,40}(?:Timeout exceeded|deadline exceeded)",
+        r"(?:start|enable) yurthub service failed",
         symptoms=[r"waiting (?:hub agent|yurt hub) ready"],
         confirm="node",
     ),
@@ -184,6 +190,7 @@ PROBLEMS = [
         "An earlier conversion stopped halfway, and left some of OpenYurt's objects in the cluster.",
         "Run `yurtctl revert`, delete the object that the error names if it stays, and convert again.",
         r'fail to create the \w+/(?:yurt|x-tunnel)\S* .{0,100}" already exists',
+        r'fail to run servant job\S* jobs\.batch "[^"]+" already exists',
     ),
     known_error(
         "yurtadm.command-removed",

@@ -139,4 +139,19 @@ PROBLEMS = [
         "yurt-manager cannot list Calico's BlockAffinities, so a Gateway lacks its nodes' pod ranges.",
         r"no kind is registered for the type v3\.BlockAffinity\w*",
     ),
+    known_bug(
+        "tunnel-approver-panic",
+        "yurt-tunnel-server",
+        "0.3.0",
+        "The tunnel server panics when a certificate request is deleted before the server approves that request.",
+        r"certmanager\.isYurttunelCSR\(0x0\b|certmanager\.approveYurttunnelCSR\(0x0\b",
+    ),
+    known_bug(
+        "convert-unbinds-node-controller",
+        "yurtctl",
+        "0.4.1",
+        "`yurtctl convert` deletes the ClusterRoleBinding system:controller:node-controller, which "
+        "kube-controller-manager also needs to give nodes their pod ranges.",
+        r'User "system:serviceaccount:kube-system:node-controller" cannot \w+ resource "nodes".{0,60}',
+    ),
 ]

@@ -62,7 +62,7 @@ PROBLEMS = [
         "Read the Ready condition in `kubectl describe node {node}`. Then read the logs of YurtHub and of the "
         "kubelet on the node.",
         symptoms=[r"(?<!\S)(?P<node>[a-z0-9][\w.-]*) NotReady\S* \S+ \d\w+ v\d"],
-        context=r"yurt|edge",
+        context=r"yurt|\bedge",
         confirm="node",
     ),
     known_error(

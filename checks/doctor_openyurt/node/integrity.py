@@ -22,7 +22,12 @@ CORRUPT = Problem(
     fix="Move the corrupt file out of the cache, and restart its client while the node is online, so that the client "
     "lists again.",
     speakers=["yurthub", "kubelet"],
-    signatures=[r"couldn't get version/kind; json parse error", r"could not get rv of file", r"no cache object for"],
+    signatures=[
+        r"specified key has no contents",
+        r"couldn't get version/kind; json parse error",
+        r"could not get rv of file",
+        r"no cache object for",
+    ],
     confirm="node",
 )
 

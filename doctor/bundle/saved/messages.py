@@ -96,9 +96,10 @@ def _in_statuses(objects: Iterable[tuple[Subject, msgspec.Raw]]) -> Iterator[tup
 def _causes(text: str, problems: Mapping[str, Problem]) -> list[Match]:
     """The best match of each line. One that needs a note is too weak to be a finding."""
     try:
-        matches = explain_text(text, problems).matches
+        answer = explain_text(text, problems)
     except BadInput:
         return []
+    matches = [*answer.matches, *filter(None, [answer.effect])]
     best = {match.line: match for match in reversed(matches) if match.quote and not match.note}
     return [match for match in matches if best.get(match.line) is match][:MOST_FOR_A_TEXT]
 

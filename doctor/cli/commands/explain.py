@@ -98,15 +98,17 @@ def _problems(text: str, plugins: list[Path]) -> "dict[str, Problem]":
 def _print(explanation: "Explanation", most: int | None) -> None:
     from doctor.explain.display import match_lines, unknown_lines
 
+    # That the cause is not known comes first, so that no match below is taken for the cause.
+    if explanation.note:
+        print(explanation.note)
+    _print_lines(unknown_lines(explanation))
     shown = explanation.matches[:most]
     for number, match in enumerate(shown, start=1):
-        typer.secho(("\n" if number > 1 else "") + (f"{number}. " if match.quote else "") + match.code, bold=True)
+        gap = "\n" if number > 1 or explanation.note else ""
+        typer.secho(gap + (f"{number}. " if match.quote else "") + match.code, bold=True)
         _print_lines(match_lines(match))
     if hidden := len(explanation.matches) - len(shown):
         print(f"\nand {hidden} more; -v shows all")
-    if explanation.note:
-        print(("\n" if shown else "") + explanation.note)
-    _print_lines(unknown_lines(explanation))
 
 
 def _print_lines(labelled: list[tuple[str, str]]) -> None:

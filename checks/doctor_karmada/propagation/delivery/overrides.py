@@ -23,7 +23,8 @@ OVERRIDE_FAILS = Problem(
     why="When one override fails, the member's Work is not written. A member that has the workload keeps its old "
     "version, while the binding still says that all is applied.",
     fix="Correct the override's path. Use `add` for a field that the template lacks, add a missing parent first, and "
-    "write a / in a key as ~1.",
+    "write a / in a key as ~1. "
+    "Each rule applies to every object that the policy selects, so give each kind a policy of its own.",
     signatures=[
         r"operation does not apply: doc is missing (?:path|key)",
         r"[Uu]nable to (?:remove nonexistent key|access invalid index)",

@@ -38,7 +38,9 @@ SUSPENDED = Problem(
 CONFLICT = Problem(
     "propagation.conflict",
     severity=Severity.FAIL,
-    why="Karmada does not touch an object in a member that it did not create, unless it is told to overwrite it.",
+    why="Karmada does not touch an object in a member that it did not create, unless it is told to overwrite it. "
+    "Karmada also disowns its own copy once the copy has lost the label karmada.io/managed, as happens when the "
+    "controller is upgraded to v1.10 before karmada-webhook.",
     fix="To let Karmada take over and overwrite the member's object, set conflictResolution: Overwrite in the "
     "policy, or use `karmadactl promote`. Otherwise rename one of the two objects.",
     signatures=[
@@ -77,6 +79,7 @@ NOT_APPLIED = Problem(
     "often the member has an object of that name already, lacks the namespace or the CRD, or refuses a field.",
     hints=[r"Failed to apply all manifests", r"Failed to sync work\(\S+\) to cluster"],
     confirm="why {kind}/{name} [-n {namespace}]",
+    is_effect=True,
 )
 
 SKIP_LABEL = "namespace.karmada.io/skip-auto-propagation"

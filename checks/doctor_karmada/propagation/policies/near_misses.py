@@ -33,6 +33,7 @@ NO_POLICY = Problem(
         r"Matched 0 resources by policy",
     ],
     confirm="why {kind}/{name} [-n {namespace}]",
+    symptoms=[r'\(NotFound\): (?:cluster)?resourcebindings\.work\.karmada\.io "[^"]+" not found'],
 )
 
 
