@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from doctor import MAIN, Handshake, PodLog, Route
+from doctor.bundle.anonymize import rewrite
 from doctor.bundle.anonymize.addresses import Addresses
 from doctor.bundle.anonymize.comparison import diagnosis
 from doctor.bundle.anonymize.rewrite import anonymize
@@ -177,6 +178,21 @@ def test_near_misses_stay_near_and_distinct():
     assert same == members[0]
     assert not {*slips} & {*members}
     assert [nearest(slip, members, 1) for slip in slips] == [[members[0]]] * 3 + [[members[2]]]
+
+
+@pytest.mark.parametrize("name", ["healthy", RECORDED[0], RECORDED[-1]])
+def test_objects_rewritten_as_text_equal_those_that_are_walked(name, monkeypatch):
+    original = read_bundle(RECORDINGS / f"{name}.tar.gz")
+    as_text = all_text(anonymize(original, key=KEY).recording)
+    monkeypatch.setattr(rewrite._Rewriter, "_as_text", lambda *_: None)
+    assert json.loads(as_text) == json.loads(all_text(anonymize(original, key=KEY).recording))
+
+
+@pytest.mark.parametrize("name", ["0a1b2c3d-1111-2222-3333-cafe00001234", "123456789012"])
+def test_a_name_with_the_shape_of_a_uid_or_a_version_is_replaced_there_too(name):
+    recorded = fleet_of(name)
+    recorded.put(MAIN, Node, {"metadata": {"name": "n", "uid": name, "labels": {"owner": name}}})
+    assert name.encode() not in all_text(anonymize(recorded.recording, key=KEY).recording)
 
 
 def test_a_member_named_like_a_field_or_a_phase_changes_neither():

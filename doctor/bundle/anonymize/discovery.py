@@ -29,6 +29,8 @@ _DOTTED = re.compile(r"(?<![\w.+-])([\w.+-]{1,64}@)?((?:[A-Za-z0-9][\w-]{0,62}\.
 DIGEST = re.compile(r"(?<![0-9A-Fa-f])[0-9A-Fa-f]{64}(?![0-9A-Fa-f])")
 # A uid, a version or a time. No phrase fits in one.
 _STAMP = re.compile(r"[0-9a-fTZ:-]+")
+# Programs fill these, with another value in each object.
+_STAMPED = frozenset({"uid", "permanentid", "resourceversion"})
 _WHOLE_VALUE = re.compile(r"\w[\w.-]{4,62}")
 
 
@@ -56,11 +58,11 @@ class Discovery:
     def visit(self, value: object, field: str = "") -> None:
         if isinstance(value, str):
             self._visit_text(value, field)
-        elif isinstance(value, list | tuple):
-            for item in value:
-                self.visit(item, field)
         elif isinstance(value, dict):
             self._visit_fields(value, field)
+        elif isinstance(value, (list, tuple)):
+            for item in value:
+                self.visit(item, field)
 
     def _visit_fields(self, value: dict[str, object], field: str) -> None:
         """This meets every value of every object, so it makes no call for a known text in an ordinary field."""
@@ -68,9 +70,10 @@ class Discovery:
             self._visit_own_name(value, field)
         texts, silent = self.texts, self._silent_keys
         for key, item in value.items():
-            if key in silent and (type(item) is int or (type(item) is str and item in texts)):
-                continue
-            if key not in silent:
+            if key in silent:
+                if (kind := type(item)) is int or (kind is str and item in texts):
+                    continue
+            else:
                 self._visit_text(key, "")
                 silent.update(() if _tells(_as_field(key)) else [key])
             self.visit(item, _as_field(key))
@@ -85,6 +88,8 @@ class Discovery:
             self._in_cluster.add(name)
 
     def _visit_text(self, text: str, field: str) -> None:
+        if field in _STAMPED and _STAMP.fullmatch(text):
+            return
         if _tells(field):
             self._visit_telling(text, field)
         if text not in self.texts:

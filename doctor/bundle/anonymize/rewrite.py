@@ -3,9 +3,10 @@
 import hmac
 import re
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -16,14 +17,16 @@ from doctor.bundle.anonymize.discovery import DIGEST, Discovery
 from doctor.bundle.anonymize.pseudonyms import Pseudonyms, is_telling, misspellings, stems
 from doctor.evidence.dry_runs import CANARY
 from doctor.evidence.hidden import REDACTED, is_digest
-from doctor.evidence.object_store import ObjectStore, name_of
+from doctor.evidence.object_store import ObjectStore
 from doctor.evidence.recording import Collection, Entry, Recording
 from doctor.evidence.sharing import without_echoes
 from doctor.evidence.target import Options, Target
 from doctor.model.errors import BadInput
 
 _PEM = re.compile(r"-----BEGIN [A-Z0-9 ]+-----(?s:.*?)(?:-----END [A-Z0-9 ]+-----|\Z)")
+_STAMP = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ|\d{1,20}")
 _MOST_REMEMBERED = 50_000
+_OBJECTS_AT_ONCE = 100
 _CONSTANT = re.compile(r"[A-Za-z_]+")
 _CONSTANT_FIELDS = {
     *("question", "kind", "plural", "type", "reason", "status", "phase", "operator", "effect", "syncMode"),
@@ -36,7 +39,7 @@ _USER_KEYED = {
 
 
 class _Document(msgspec.Struct):
-    """All of a recording that holds text, but for the objects themselves, which are taken one at a time."""
+    """All of a recording that holds text, but for the objects themselves, which are taken a few at a time."""
 
     targets: list[Target]
     options: Options
@@ -61,6 +64,30 @@ class _Rewriter:
         self._same: set[str] = set()
         self._key_of = lru_cache(maxsize=4096)(self._new_key)
 
+    def objects(self, items: Sequence[Raw]) -> list[Raw]:
+        """As text where that gives the same, which is several times faster than a walk."""
+        if (text := self._as_text(b"\0".join(items).decode())) is not None:
+            return list(map(Raw, text.encode().split(b"\0")))
+        if len(items) > 1:
+            return [rewritten for item in items for rewritten in self.objects([item])]
+        return [Raw(msgspec.json.encode(self.value(msgspec.json.decode(items[0]), "objects")))]
+
+    def _as_text(self, text: str) -> str | None:
+        """None when an escape hides where a string ends, or when a string's field decides what becomes of it."""
+        if "\\" in text:
+            return None
+        parts = text.split('"')
+        unjudged = set(strings := parts[1::2]) - self._same
+        # Most strings are one object's own, and of these only a name can be a part.
+        stamps = list(filter(_STAMP.fullmatch, unjudged))
+        if self._pseudonyms.replace_in(together := " ".join(stamps)) == together:
+            unjudged.difference_update(stamps)
+        changed = {string: new for string in unjudged if (new := self._text(string)) != string}
+        if any(map(_CONSTANT.fullmatch, changed)):
+            return None
+        parts[1::2] = map(changed.get, strings, strings)
+        return '"'.join(parts)
+
     def value(self, value: Any, field: str = "") -> Any:
         """A member may be called `failed`, which must change neither a field's name nor a phase."""
         if isinstance(value, str):
@@ -74,20 +101,11 @@ class _Rewriter:
         return value
 
     def _fields(self, value: dict[str, Any], field: str) -> dict[str, Any]:
-        """This meets every value of every object, so it makes no call for a text that is known to stay."""
-        same = self._same
-        return {
-            key if key in same else self._key_of(key, field): (
-                item if type(item) is int or (type(item) is str and item in same) else self.value(item, key)
-            )
-            for key, item in value.items()
-        }
+        return {self._key_of(key, field): self.value(item, key) for key, item in value.items()}
 
     def _new_key(self, key: str, field: str) -> str:
         is_field = _CONSTANT.fullmatch(key) and (field not in _USER_KEYED or "_" in key)
-        # Asked of a field's name too, so that the name is known to stay.
-        is_same = is_field and self._pseudonyms.replace_in(key) == key
-        return key if is_field and not is_same else self._text(key)
+        return key if is_field else self._text(key)
 
     def _text(self, text: str) -> str:
         if text in self._same or is_digest(text) or text == CANARY:
@@ -100,7 +118,6 @@ class _Rewriter:
         else:
             if len(self._same) > _MOST_REMEMBERED:
                 self._same.clear()
-                self._key_of.cache_clear()
             self._same.add(text)
         return new
 
@@ -130,10 +147,9 @@ def _as_recording(document: _Document, original: Recording, rewriter: _Rewriter)
     for entry in document.entries:
         recording.add_entry(entry)
     for collection, items in zip(document.objects, original.objects.values(), strict=True):
-        store = ObjectStore()
-        for item in items.values():
-            rewritten = Raw(msgspec.json.encode(rewriter.value(msgspec.json.decode(item), "objects")))
-            store.setdefault(name_of(rewritten), rewritten)
+        store, waiting = ObjectStore(), iter(items.values())
+        while batch := list(islice(waiting, _OBJECTS_AT_ONCE)):
+            store.add_new(rewriter.objects(batch))
         recording.add_objects(collection, store.packed())
     return recording
 
