@@ -19,6 +19,7 @@ from doctor.live import following
 from doctor.live.loop import run_loop
 from doctor.report.as_json import render_json
 from doctor.session import Request, Session
+from doctor.tui.setup import pause_after
 
 CHECKS = ("*workloads-propagate", "*without-an-owner", "*search-returns*", "kubernetes.endpoint-*")
 
@@ -164,3 +165,8 @@ def test_an_heir_hides_what_its_scrubber_did_and_teaches_it_nothing():
     text = "first-credential, second-credential, hunter2!"
     assert heir.echoes.remove(heir(text)) == "<redacted>, <redacted>, <redacted>"
     assert scrub(text) == "<redacted>, second-credential, hunter2!"
+
+
+@pytest.mark.parametrize(("run", "pause"), [(0, 10), (2, 5), (3.5, 2), (4, 2), (4.1, 10), (60, 10)])
+def test_two_quick_runs_and_their_pause_fit_into_the_interval_and_slow_runs_rest_for_all_of_it(run, pause):
+    assert pause_after(run, 10) == pause

@@ -1,5 +1,6 @@
 """Starts runs, and keeps what the screen shows of them."""
 
+import time
 from dataclasses import replace
 
 from rich.text import Text
@@ -26,7 +27,7 @@ from doctor.tui.pages import TIMELINE
 from doctor.tui.pages.board import Board
 from doctor.tui.pages.details import marked
 from doctor.tui.pages.page import plain
-from doctor.tui.setup import Setup
+from doctor.tui.setup import Setup, pause_after
 
 
 def _contexts(report: Report) -> str:
@@ -53,7 +54,7 @@ class Runs(Vertical):
         self._setup, self._history = setup, History()
         self._is_fresh = self._is_first = True
         self._rechecked: Finding | None = None
-        self._progress = ""
+        self._progress, self._started_at = "", 0.0
         self._is_asked = self.has_finished_once = False
         self._next_run: Timer | None = None
         self._listing: Diagnosis | None = None
@@ -129,6 +130,7 @@ class Runs(Vertical):
     ) -> None:
         request = request.followed() if self.is_watching else request
         self._stop()
+        self._started_at = time.monotonic()
         self._is_fresh = self._is_first = fresh
         self._rechecked, self._progress, self._is_asked = rechecked, "", False
         request = replace(request, views=() if rechecked else (WORKLOADS_VIEW,), is_routine=is_routine)
@@ -218,8 +220,8 @@ class Runs(Vertical):
             self.browser.show(board)
 
     def _rest(self) -> None:
-        self.diagnosis = None
-        self._next_run = self.set_timer(self._setup.interval, self._run_if_watching)
+        self.diagnosis, pause = None, pause_after(time.monotonic() - self._started_at, self._setup.interval)
+        self._next_run = self.set_timer(pause, self._run_if_watching)
 
     def _run_if_watching(self) -> None:
         if self.is_watching:

@@ -21,3 +21,12 @@ class Setup:
     cases: Sequence[Case] = ()
     """The recordings of the demo."""
     asks_for_case: bool = False
+
+
+def pause_after(run: float, interval: float) -> float:
+    """A fault that a run has just missed waits for that run, the pause, and the next run, which has more to read.
+
+    Quick runs fit all three into the interval. Slower ones cannot, and get the whole interval as their rest.
+    """
+    shortest = interval / 5
+    return max(interval - 2.5 * run, shortest) if 2 * run + shortest <= interval else interval

@@ -24,7 +24,7 @@ def tui(
     gate: BaselineGate,
     workloads: Workloads,
     watch: Annotated[bool, typer.Option("--watch", help="Keep running, and mark what is new and fixed.")] = False,
-    interval: Annotated[float, duration_option(help="The pause between runs while watching.")] = 10,
+    interval: Annotated[float, duration_option(help="The longest pause between runs while watching.")] = 10,
 ) -> None:
     """Explore the causes, the fleet and the checks on a terminal, and watch them change."""
     if watch and targets.bundle:
