@@ -14,6 +14,9 @@ def main() -> None:
         from doctor.cli.standard_streams import guard_standard_streams
 
         guard_standard_streams()
-        sys.exit(run_app())
+        status = run_app()
+        # Otherwise the interpreter takes a large run apart, object by object, before it exits.
+        gc.freeze()
+        sys.exit(status)
     except KeyboardInterrupt:
         sys.exit(130)

@@ -14,7 +14,7 @@ from doctor.evidence.secret_names import is_harmless, is_secret_name
 _SHORTEST_SECRET = 8
 _SHORT_TEXT = 200
 _LONG_TEXT = 2000
-_MOST_UNCHANGED, _LONGEST_UNCHANGED = 20_000, 1000
+_MOST_UNCHANGED, _LONGEST_UNCHANGED = 50_000, 1000
 
 _VENDOR_PREFIX = r"(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|AKIA|ASIA|AIza|sha256~|k8s-aws-v1\.|ya29\.|hvs\.)"
 # Names, uids and times differ in every object, so no cache helps with them. No shape or assignment fits in one.

@@ -90,6 +90,11 @@ class Scope:
         )
         return Scheduler(self.clusters, settings)
 
+    @cached_property
+    def ready(self) -> frozenset[str]:
+        """The Ready members that --cluster includes."""
+        return frozenset(name for name, member in self.clusters.items() if member.is_ready and self.includes(name))
+
     @classmethod
     async def read(cls, see: Evidence, namespace: str | None, is_one_workload: bool = False) -> "Scope":
         await routes.members_in_scope(see)

@@ -58,8 +58,8 @@ class Survey:
 
     def note(self, workload: Workload) -> None:
         scope, binding = workload.scope, workload.binding
-        ready = (name for name in workload.works if name in scope.clusters and scope.clusters[name].is_ready)
-        self.places.update((workload.kind, name) for name in ready if binding and scope.includes(name))
+        if binding:
+            self.places.update([(workload.kind, name) for name in scope.ready.intersection(workload.works)])
         has_others = workload.works.keys() - (binding.targets if binding else ())
         if workload.template and (has_others or (binding and binding.spec.graceful_eviction_tasks)):
             self.unsettled.append(workload)

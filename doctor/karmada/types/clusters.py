@@ -2,15 +2,26 @@
 
 import re
 from functools import lru_cache
-from sys import intern
+from typing import TypeVar
 
-from msgspec import field
-from msgspec.structs import astuple
+from msgspec import field, msgpack
 
 from doctor import ApiObject, Conditions, Fields, Resource
 from doctor.evidence.objects import Condition
 from doctor.kube.types import LabelSelector, Requirement, Taint
 from doctor.model.subject import member_cluster
+
+T = TypeVar("T")
+
+
+@lru_cache(maxsize=1024)
+def _decoded(kind: type[T], encoded: bytes) -> T:
+    return msgpack.decode(encoded, type=kind)
+
+
+def _shared(kind: type[T], items: list[T]) -> list[T]:
+    """Every member lists much the same APIs and grades of node, and they are most of its weight."""
+    return [_decoded(kind, msgpack.encode(item, enc_hook=str)) for item in items]
 
 
 class SecretReference(Fields):
@@ -49,6 +60,9 @@ class ClusterSpec(Fields):
     taints: list[Taint] = []
     resource_models: list[ResourceModel] = []
 
+    def __post_init__(self) -> None:
+        self.resource_models = _shared(ResourceModel, self.resource_models)
+
 
 class EnabledResource(Fields, gc=False):
     name: str = ""
@@ -58,16 +72,6 @@ class EnabledResource(Fields, gc=False):
 class ApiEnablement(Fields):
     group_version: str = ""
     resources: list[EnabledResource] = []
-
-    def __post_init__(self) -> None:
-        # Every member lists much the same ones, and they are most of its weight.
-        self.group_version = intern(self.group_version)
-        self.resources = _shared(tuple(map(astuple, self.resources)))
-
-
-@lru_cache(maxsize=1024)
-def _shared(resources: tuple[tuple[str, ...], ...]) -> list[EnabledResource]:
-    return [EnabledResource(name=name, kind=kind) for name, kind in resources]
 
 
 class NodesOfGrade(Fields, gc=False):
@@ -87,6 +91,9 @@ class ClusterStatus(Conditions):
     api_enablements: list[ApiEnablement] = []
     resource_summary: ResourceSummary | None = None
     remedy_actions: list[str] = []
+
+    def __post_init__(self) -> None:
+        self.api_enablements = _shared(ApiEnablement, self.api_enablements)
 
 
 class Cluster(ApiObject):

@@ -19,11 +19,6 @@ class ResourceSelector(Fields, gc=False):
     name: str = ""
     label_selector: LabelSelector | None = None
 
-    def __post_init__(self) -> None:
-        # There can be one for each workload, all held at once.
-        self.api_version, self.kind = intern(self.api_version), intern(self.kind)
-        self.namespace = intern(self.namespace)
-
     @property
     def group(self) -> str:
         return self.api_version.rpartition("/")[0]
@@ -114,6 +109,13 @@ class PolicySpec(Fields):
     scheduler_name: str = DEFAULT_SCHEDULER
     suspension: Suspension | None = None
     preserve_resources_on_deletion: bool | None = None
+
+    def __post_init__(self) -> None:
+        # There can be one for each workload, all held at once.
+        for selector in self.resource_selectors:
+            for name in "api_version", "kind", "namespace", "name":
+                if type(text := getattr(selector, name)) is str:
+                    setattr(selector, name, intern(text))
 
 
 class Policy(ApiObject):

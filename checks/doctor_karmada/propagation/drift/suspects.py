@@ -129,7 +129,7 @@ async def mutators(see: Evidence, member: str, kind: Resource) -> list[MutatingW
 def is_due(workload: Workload, member: Cluster) -> bool:
     """Karmada says that the member has the workload. Where it does not, an earlier step says why."""
     work, delivery, binding = workload.works.get(member.name), workload.delivery(member.name), workload.binding
-    if not (work and member.is_ready and workload.scope.includes(member.name)) or work.metadata.deletion_timestamp:
+    if not (work and member.name in workload.scope.ready) or work.metadata.deletion_timestamp:
         return False
     is_paused = binding and binding.spec.suspension and binding.spec.suspension.holds(member.name)
     return not binding or bool(delivery and delivery.applied and not is_paused and member.name in binding.targets)
