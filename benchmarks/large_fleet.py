@@ -84,8 +84,8 @@ class Trial:
         return cost
 
     def release(self, program: str) -> Cost:
-        """90d03c3 does not name the webhook, and reports the workload that it denies. It needs longer limits."""
-        planted = {root for root in self.planted if not root[0].startswith("admission.")}
+        """90d03c3 reads no copy, and names the denied workload in place of the webhook. It needs longer limits."""
+        planted = {root for root in self.planted if not root[0].startswith(("admission.", faults.COPY_DIFFERS))}
         planted.add(("propagation.denied-by-member", self.fleet.world.workloads[-1].name))
         return self.doctor("--timeout=10m", "--probe-timeout=1m", program=program, planted=planted)
 

@@ -53,12 +53,19 @@ def measure(*command: str | Path, statuses: Sequence[int] = (0,)) -> Cost:
     return Cost(*map(float, figures.split()[:3]), done.stdout)
 
 
+def _is_about(check: Json, members: frozenset[str]) -> bool:
+    """A check of the whole fleet is rightly unknown while a member is silent, if nothing else is wrong."""
+    is_silence = all("timeout" in kind for kind in check.get("unknown_because", ()))
+    unread = check["reason"].partition(" cannot be read")[0]
+    return check["subject"]["name"] in members or (is_silence and unread in members)
+
+
 def shortcomings(report: Json, planted: set[Root], dark: frozenset[str] = frozenset()) -> list[str]:
     """Why a run does not count. Each `dark` member must be reported, and nothing else may be unknown or invented."""
     roots = {(f["code"], f["subject"]["name"]) for f in report["findings"] if not f["caused_by"]}
     alarms = {(f["code"], f["subject"]["name"]) for f in report["findings"] if f["severity"] != "info"}
     troubled = [check for check in report["checks"] if check["status"] not in ("pass", "skipped")]
-    unknown = [check for check in troubled if check["status"] == "unknown" and check["subject"]["name"] not in dark]
+    unknown = [check for check in troubled if check["status"] == "unknown" and not _is_about(check, dark)]
     return [
         *(f"not found: {code} on {name}" for code, name in sorted(planted - roots)),
         *(f"invented: {code} on {name}" for code, name in sorted(roots & alarms - planted) if name not in dark),

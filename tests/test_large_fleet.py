@@ -152,6 +152,20 @@ def test_a_members_stored_token_takes_one_connection_and_leaves_none_open(broken
     assert fleet.accepted[name] == 2
 
 
+def test_a_store_finds_by_label_what_it_holds_now():
+    def labelled(name, value):
+        return Raw(json.dumps({"metadata": {"name": name, "labels": {"app": value}}}).encode())
+
+    store = object_store.ObjectStore([(("", "a"), labelled("a", "web")), (("", "b"), labelled("b", "db"))])
+    assert store.labelled("app", "web") == [("", "a")]
+    store.add_new([labelled("c", "web")])
+    assert store.labelled("app", "web") == [("", "a"), ("", "c")]
+    del store["", "a"]
+    assert store.labelled("app", "web") == [("", "c")]
+    store["", "b"] = labelled("b", "web")
+    assert (store.labelled("app", "web"), store.labelled("app", "db")) == ([("", "b"), ("", "c")], [])
+
+
 def test_a_run_that_misses_invents_or_cannot_tell_does_not_count():
     subject = {"name": "a"}
     report = {
@@ -165,6 +179,16 @@ def test_a_run_that_misses_invents_or_cannot_tell_does_not_count():
         "unknown: c on a: slow",
     ]
     assert shortcomings(report, set(), frozenset("a")) == []
+
+
+@pytest.mark.parametrize(
+    ("unread", "kinds", "counts"),
+    [("a", ["timeout"], True), ("b", ["timeout"], False), ("a", ["timeout", "crash"], False)],
+)
+def test_a_check_of_the_fleet_may_be_unknown_only_for_a_black_holed_member(unread, kinds, counts):
+    own = {"name": "c", "subject": {"name": "a"}, "status": "unknown", "reason": "slow"}
+    whole = own | {"subject": {"name": ""}, "reason": f"{unread} cannot be read (slow)", "unknown_because": kinds}
+    assert (shortcomings({"findings": [], "checks": [own, whole]}, set(), frozenset("a")) == []) is counts
 
 
 def test_kubectl_reads_it_page_by_page(broken, tmp_path):

@@ -4,12 +4,13 @@ from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 
 from benchmarks.fleet.store import Collection, moment
-from benchmarks.fleet.world import BINDINGS, CLUSTERS, SEARCHED, SECRETS, WORKS, World, account_token
+from benchmarks.fleet.world import BINDINGS, CLUSTERS, DEPLOYMENTS, SEARCHED, SECRETS, WORKS, World, account_token
 from benchmarks.measuring import Root
 from fixtures.faults.shell import Json
 from tests.support.api_server import encoded
 from tests.support.servers import filtered_port
 
+COPY_DIFFERS = "propagation.copy-differs"
 _WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
 _APISERVICES = "/apis/apiregistration.k8s.io/v1/apiservices"
 
@@ -20,8 +21,8 @@ def _turn_false(item: Json, kind: str, reason: str, message: str) -> None:
 
 
 def plant(world: World) -> set[Root]:
-    """Breaks three members and three workloads, spread from the first page of the lists to the last."""
-    return _break_members(world) | _break_workloads(world)
+    """Breaks three members and four workloads, spread from the first page of the lists to the last."""
+    return _break_members(world) | _break_workloads(world) | _edit_copy(world)
 
 
 def _break_members(world: World) -> set[Root]:
@@ -76,6 +77,16 @@ def _break_workloads(world: World) -> set[Root]:
         ("propagation.deletion-stuck", work["name"]),
         ("admission.webhook-denies", "images"),
     }
+
+
+def _edit_copy(world: World) -> set[Root]:
+    """Only the member shows this one."""
+    edited = world.workloads[1]
+    copy = world.members[edited.members[0]].lists[DEPLOYMENTS].edit((edited.namespace, edited.name))
+    copy["spec"]["template"]["spec"]["containers"][0]["image"] = "registry.example.com/hotfix:1"
+    owned = {"f:spec": {"f:template": {"f:spec": {"f:containers": {"f:image": {}}}}}}
+    copy["metadata"]["managedFields"].append({"manager": "kubectl-set", "time": moment(1000), "fieldsV1": owned})
+    return {(COPY_DIFFERS, edited.name)}
 
 
 def leave_out_of_search(world: World, members: set[str]) -> None:
