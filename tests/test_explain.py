@@ -157,6 +157,7 @@ def test_a_value_is_one_word_of_the_command_and_never_a_flag(value):
         (r"\bdial (?P<a>tcp|udp) [abc|]+ \(get\)|OOM\x41", [["dial", "get"], ["oom"]]),
         (r"dial (?P<a>tcp|udp) (?:now)?", [["dial", "tcp"], ["dial", "udp"]]),
         (r"(?:one (two))? xy{0,2}", [[]]),
+        (r"\S+ 0/\d ready|a 0/?", [["0/", "ready"], []]),
         (r"\b(?:NotFound|No Route)\b(?!here)(?:x|too){10,20}", [["notfound"], ["no", "route"]]),
     ],
 )

@@ -53,7 +53,12 @@ class Sieve:
     def candidates(self, shape: bytes) -> set[int]:
         """The places of the patterns whose words are all in the line, given in lower case with 0 for each digit."""
         gist = frozenset(map(self._held.__getitem__, shape.translate(_ONLY_LETTERS).split()))
-        return {index for index, rest in self._possible[gist] if all(map(shape.__contains__, rest))}
+        # Most patterns fail on their first piece, which `in` tells far sooner than `all`.
+        return {
+            index
+            for index, rest in self._possible[gist]
+            if not rest or (rest[0] in shape and all(map(shape.__contains__, rest)))
+        }
 
     def _words_in(self, letters: bytes) -> Words:
         starts = self._by_start

@@ -9,11 +9,13 @@ from functools import cache, cached_property
 from doctor.model.problem import Problem
 
 _NOT_LITERAL = re.compile(r"\\x..|\\u....|\\.|\[\^?\]?(?:\\.|[^]\\])*\]|(?<=\()\?P<\w+>")
-_OPTIONAL = re.compile(r"\w?(?:[?*]|\{[\d,]+\})|[\d,]+\}")
+_OPTIONAL = re.compile(r"[\w/]?(?:[?*]|\{[\d,]+\})|[\d,]+\}")
 _INNERMOST_GROUP = re.compile(r"\((?:\?:|(?P<look>\?))?(?P<body>[^()]*)\)(?P<optional>[?*{])?")
 AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
 _NUMBER = re.compile(r"\d(?![\d,]*\})")
 _WORD = re.compile(r"[a-z0-9]{2,}")
+# A row of `kubectl get` has few words or none, and is known by the 0/1 in its READY column.
+_NEEDED = re.compile(rf"{_WORD.pattern}|0/")
 
 
 class Strength(IntEnum):
@@ -57,7 +59,8 @@ def needed_words(pattern: str) -> list[list[bytes]]:
 
 
 def _words(choices: str) -> list[list[bytes]]:
-    return [list(map(str.encode, _WORD.findall(choice))) for choice in _OPTIONAL.sub(" ", choices).lower().split("|")]
+    required = _OPTIONAL.sub(" ", choices).lower()
+    return [list(map(str.encode, _NEEDED.findall(choice))) for choice in required.split("|")]
 
 
 def signatures_of(problems: Iterable[Problem]) -> list[Signature]:

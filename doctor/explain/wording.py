@@ -29,7 +29,9 @@ def plain(line: str) -> str:
         line = _ESCAPE.sub(_unescape, _COLOUR.sub("", line))
     line = _ENTITY.sub(lambda entity: html.unescape(entity[0]), line)
     words = (line if line.isascii() else line.translate(_TYPOGRAPHY)).split()
-    return " ".join(_BLOB.sub("…", word) if len(word) >= _LONGEST_WORD else word for word in words)
+    if max(map(len, words), default=0) >= _LONGEST_WORD:
+        words = [_BLOB.sub("…", word) for word in words]
+    return " ".join(words)
 
 
 def readings(paste: str) -> list[str]:
