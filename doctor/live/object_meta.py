@@ -1,11 +1,9 @@
 """The fields of an object's metadata, which are the same for every kind. Half of their bytes need no decoding."""
 
 from collections.abc import Sequence
-from typing import Any, Final, Required, TypedDict
+from typing import Any, Required, TypedDict
 
 from msgspec import Raw, Struct, json
-
-_MAPS: Final = ("labels", "annotations")
 
 
 class _Entry(TypedDict, total=False):
@@ -42,7 +40,12 @@ _decode = json.Decoder(_WithMetadata).decode
 def read_metadata(item: bytes | Raw, keys: Sequence[str]) -> _ObjectMeta:
     """Given `keys`, it has no other labels and annotations."""
     metadata = _decode(item).metadata
-    for name in _MAPS if keys else ():
-        if every := metadata.get(name):
-            metadata[name] = {key: every[key] for key in keys if key in every}
+    if keys and (labels := metadata.get("labels")):
+        metadata["labels"] = _only(labels, keys)
+    if keys and (annotations := metadata.get("annotations")):
+        metadata["annotations"] = _only(annotations, keys)
     return metadata
+
+
+def _only(every: dict[str, str], keys: Sequence[str]) -> dict[str, str]:
+    return {key: every[key] for key in keys if key in every}

@@ -37,7 +37,7 @@ def test_lists_of_skipped_namespaces_add_up(world):
     world.add_template()
     world.add_policy()
     add_flags(world, "--skipped-propagating-namespaces=team", "--skipped-propagating-namespaces=kube-.*")
-    world.fault("template-skipped", "team,kube-.*")
+    assert world.fault("template-skipped", "team,kube-.*").subject.name == "karmada-controller-manager"
 
 
 def test_the_other_kinds_of_a_skipped_api_stay_skipped(world):

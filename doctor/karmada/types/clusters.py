@@ -2,7 +2,7 @@
 
 import re
 from functools import lru_cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from msgspec import field, msgpack
 
@@ -15,11 +15,11 @@ T = TypeVar("T")
 
 
 @lru_cache(maxsize=1024)
-def _decoded(kind: type[T], encoded: bytes) -> T:
+def _decoded(kind: type, encoded: bytes) -> Any:
     return msgpack.decode(encoded, type=kind)
 
 
-def _shared(kind: type[T], items: list[T]) -> list[T]:
+def _shared(kind: type, items: list[T]) -> list[T]:
     """Every member lists much the same APIs and grades of node, and they are most of its weight."""
     return [_decoded(kind, msgpack.encode(item, enc_hook=str)) for item in items]
 

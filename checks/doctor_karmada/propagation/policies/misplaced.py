@@ -1,6 +1,7 @@
 """Templates that Karmada never looks at: in the host cluster, in a skipped namespace, or of a skipped API."""
 
 import re
+from dataclasses import replace
 
 from doctor import HOST, MAIN, Evidence, Fix, Problem, Quote, Resource, Severity, kube, shell
 from doctor.karmada.fixes.workloads import flags_fix
@@ -145,7 +146,13 @@ def _skipped_api(workload: Workload, manager: Component | None) -> Fault | None:
     rest = ";".join(filter(None, (_without(token, workload.kind) for token in tokens)))
     text = f"Take the API out of --{_APIS_FLAG}. Karmada then propagates all that policies select of that API."
     fix = flags_fix(workload.see, manager, text, {_APIS_FLAG: rest})
-    return _ignored(workload, f"its API is among --{_APIS_FLAG}", manager.quote_flag(_APIS_FLAG), fix)
+    fault = _ignored(workload, f"its API is among --{_APIS_FLAG}", manager.quote_flag(_APIS_FLAG), fix)
+    return _by_flag(fault, manager, str(workload.kind))
+
+
+def _by_flag(fault: Fault, manager: Component, entry: str) -> Fault:
+    """One entry of a flag is one cause, however many workloads it hides."""
+    return replace(fault, summary=f"{fault.summary}, in {manager}", cause=manager.subject, discriminator=entry)
 
 
 def _without(token: str, kind: Resource) -> str:
@@ -172,4 +179,7 @@ def _skipped_namespace(workload: Workload, namespace: str, manager: Component | 
     if manager:
         value = manager.flags.get(_NAMESPACES_FLAG, "not set, so kube-.*")
     evidence = Quote(f"{MANAGER} --{_NAMESPACES_FLAG}", manager.cluster if manager else MAIN, value)
-    return _ignored(workload, f"namespace {namespace} is skipped", evidence, fix)
+    fault = _ignored(workload, f"namespace {namespace} is skipped", evidence, fix)
+    if manager and not namespace.startswith("kube-"):
+        return _by_flag(replace(fault, summary=f"{fault.summary} by --{_NAMESPACES_FLAG}"), manager, listing(covering))
+    return fault
