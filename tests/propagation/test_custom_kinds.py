@@ -96,3 +96,19 @@ def test_a_customization_falls_back_to_the_scripts_that_its_release_ships(world,
         world.assert_quiet(kind=name)
     else:
         world.fault("interpreter-missing", "no replicaRevision", kind=name)
+
+
+@pytest.mark.parametrize("has_crd", [True, False])
+def test_bindings_of_a_kind_that_karmada_no_longer_serves_are_one_failure(world, has_crd):
+    thing = kind_of("toys.invalid", "v1", "Thing")
+    world.serve(thing)
+    for name in "api", "web":
+        world.propagate(name=name, kind=thing, body={"spec": {}})
+    if has_crd:
+        define(world, MAIN, thing, ("v1", False), group="toys.invalid")
+    assert not world.check().findings
+    world.serve(kind_of("toys.invalid", "v1", "Other"))
+    [found] = world.check().findings
+    assert (found.code, found.severity) == ("propagation.kind-not-served", "fail")
+    assert found.evidence[1].text == "Thing team/api, Thing team/web"
+    assert ["/spec/versions/0/served" in command for command in found.fix.commands] == [True] * has_crd

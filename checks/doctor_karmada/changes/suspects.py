@@ -75,10 +75,12 @@ def _may_explain(component: Component, install: Install) -> list[Link]:
 
 
 def _explains(component: Component, differences: list[Difference]) -> list[Link]:
-    """A server that reads another place in etcd finds nothing there."""
+    """A server that reads another place in etcd finds nothing there, and one with an API switched off lacks it."""
+    apis = (it for d in differences if d.flag == "runtime-config" for it in (d.after or "").split(","))
+    links = [Link("propagation.kind-not-served", Subject(MAIN), api.partition("=")[0]) for api in apis]
     if not any(difference.flag in _STORAGE for difference in differences):
-        return []
-    links = [Link("karmada.objects-vanished", Subject(MAIN), component.program)]
+        return links
+    links.append(Link("karmada.objects-vanished", Subject(MAIN), component.program))
     if component.program == "kube-apiserver":
         links += [Link("etcd.data-lost", Subject(cluster)) for cluster in (MAIN, component.cluster)]
     return links

@@ -3,7 +3,7 @@
 import asyncio
 from collections import ChainMap
 from collections.abc import AsyncIterator, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from sys import intern
 from typing import NamedTuple, cast
 
@@ -91,6 +91,7 @@ class Inventory:
     """By binding, as MessagePack arrays."""
     gap: Failure | None = None
     """Why the list of bindings broke off. Only the workloads whose binding was read are then walked."""
+    _unlisted: list[Key] = field(default_factory=list)
 
     @classmethod
     async def take(cls, scope: Scope, allow_partial: bool = False) -> "Inventory":
@@ -128,6 +129,10 @@ class Inventory:
                 kind = (ResourceBinding if key[0] else ClusterResourceBinding).resource
                 yield from [(_subject(kind, *key), works)] if works else ()
 
+    def of_unlisted_kinds(self) -> Iterator[Binding]:
+        """After the walk: the bindings whose kind was not found in Karmada's discovery."""
+        return (self._bindings[key] for key in self._unlisted)
+
     def _paired(self) -> Iterator[Workload]:
         unpaired = dict.fromkeys(self._bindings)
         for kind, items in self._templates.items():
@@ -148,6 +153,8 @@ class Inventory:
                 workload = self._workload(resource, bound.namespace, bound.name, template, unpaired)
                 workload.is_by_binding = is_unread
                 yield workload
+            else:
+                self._unlisted.append(key)
         yield from () if self.gap else self._left_behind()
 
     def _workload(

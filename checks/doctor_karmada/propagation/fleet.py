@@ -35,7 +35,7 @@ from doctor_karmada.model.workload import Fault, Workload
 from doctor_karmada.propagation import at_hand, path
 from doctor_karmada.propagation.attribution import roots
 from doctor_karmada.propagation.overview import Overview
-from doctor_karmada.propagation.policies import misplaced
+from doctor_karmada.propagation.policies import misplaced, unserved
 from doctor_karmada.propagation.running import dependencies
 from doctor_karmada.propagation.stalls import idle
 
@@ -100,6 +100,7 @@ async def _survey(see: Evidence) -> Survey:
         if overview:
             overview.note(workload, is_judged)
     survey.ownerless = list(inventory.ownerless_works())
+    survey.findings += await unserved.findings(see, inventory.of_unlisted_kinds())
     faults += await see.or_gap(_in_host(scope, busy)) or ()
     if off := await dependencies.gate_fault(scope, dependencies.policies_that_ask(scope)):
         survey.findings.append(off.finding(Subject(MAIN)))

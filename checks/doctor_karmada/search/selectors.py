@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 
 import msgspec
 
-from doctor import MAIN, Evidence, Finding, Fix, Link, Problem, Quote, Severity, check, kube
+from doctor import MAIN, Evidence, Finding, Fix, Link, Problem, Quote, Severity, Subject, check, kube
 from doctor.karmada.members.routes import fleet, members_in_scope
 from doctor.karmada.types.clusters import Cluster
 from doctor.kube.fixes.kubectl import compact
@@ -115,6 +115,7 @@ async def registry_kinds_exist(registry: ResourceRegistry, see: Evidence) -> Asy
                 ],
                 fix=await _correct(see, registry, index, selector, selected),
                 discriminator=str(selector),
+                explained_by=[Link("propagation.kind-not-served", Subject(MAIN), selector.api_version)],
             )
         elif lacking := [member for member in selected if not member.served(resource.api_version, resource.kind)]:
             # Across a fleet picked by label, an API that only some members have is usual.
