@@ -1,7 +1,7 @@
 """Errors as kubectl, Karmada, Kubernetes and etcd word them.
 
 Each line of the table is a best match and an error.
-`?` marks an effect with no known cause, and ⏎ stands for a line break.
+`?` marks an effect with no known cause, `+` a bug that comes second to a lasting cause, and ⏎ a line break.
 """
 
 from pathlib import Path
@@ -21,13 +21,13 @@ HANG = "[karmada-agent-start] Waiting to perform the TLS Bootstrap"
 def test_the_likeliest_cause_leads(cause, error):
     answer = explain_text(error, PROBLEMS)
     effect = f"?{answer.effect.code}" if answer.effect else "nothing"
-    assert [*(match.code for match in answer.matches), effect][0] == cause
+    assert [*(match.code for match in answer.matches), effect][cause.startswith("+")] == cause.lstrip("+")
 
 
 def test_each_problem_of_the_message_tables_has_a_wording():
     tables = [getattr(module, "PROBLEMS", ()) for pack in load_catalog().packs for module in pack.loaded_modules]
     told = {it.code for table in tables for it in table if it.signatures or it.symptoms or it.hints}
-    assert told - {cause.lstrip("?") for cause, _ in TABLE} == set()
+    assert told - {cause.lstrip("?+") for cause, _ in TABLE} == set()
 
 
 def test_a_silent_register_gets_every_cause_unless_an_error_follows():

@@ -14,7 +14,7 @@ from doctor.explain.message import innermost_error
 from doctor.explain.next_step import next_step, objects_note
 from doctor.explain.ranking import ranked, unexplained_death
 from doctor.explain.search import Hit, Search
-from doctor.explain.signatures import Strength, signatures_of
+from doctor.explain.signatures import Signature, Strength, signatures_of
 from doctor.explain.speakers import Source, speaker_name
 from doctor.explain.stack import crashed_function
 from doctor.explain.wording import plain
@@ -28,6 +28,7 @@ _NOTES = {
     Strength.HINT: "Healthy components log this too now and then. It counts only while something fails.",
     Strength.SYMPTOM: "Several faults end in this error. The lines before it often name the cause.",
 }
+_NO_VERSION = "The text shows no version. This bug is the cause only in a release that lacks the fix."
 _NOTHING = "No known error was recognised. That does not show that all is well: run `doctor check`."
 _NO_CAUSE = "The cause is not identified: the error is not known, or follows from many faults."
 _USUAL_CAUSES = "The cause is not identified. The matches are the usual causes of this error, and the text proves none."
@@ -156,6 +157,11 @@ def _fix(problem: Problem, values: dict[str, str], source: Source) -> str:
     return worded_fix(problem.fix, values)
 
 
+def _note(signature: Signature, source: Source) -> str:
+    releases = signature.problem.releases
+    return _NO_VERSION if releases and releases.program not in source.versions else _NOTES[signature.strength]
+
+
 def _worded(hits: list[Hit], source: Source) -> Match:
     """The best hit of a problem, with the values that its other signatures pick out of the same line."""
     # Of several errors of one problem, the one with values makes the more useful fix.
@@ -179,5 +185,5 @@ def _worded(hits: list[Hit], source: Source) -> Match:
         quote=shorten(quoted[0] if quoted else line),
         line=best.line,
         values={name: shorten(value) for name, value in values.items()},
-        note=_NOTES[signature.strength],
+        note=_note(signature, source),
     )

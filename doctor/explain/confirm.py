@@ -7,6 +7,7 @@ from doctor import shell
 
 _NAME = re.compile(r"\{(\w+)\}")
 _HARMLESS = re.compile(r"[\w/@][\w./:@=+,-]*", re.ASCII)
+_PLAIN_WORDS = re.compile(r"[\w./:@=+,*<>\[\] -]{1,200}", re.ASCII)
 _SET_BY_SHELLS = ("USER", "HOST", "NAME", "GROUP", "PATH", "HOME")
 
 
@@ -34,5 +35,10 @@ def confirming_command(template: str, values: Mapping[str, str]) -> str:
 
 
 def worded_fix(template: str, values: Mapping[str, str]) -> str:
-    """A fix may hold a command, so a value that a shell would act on stays a name in capitals."""
-    return _NAME.sub(lambda n: value if _HARMLESS.fullmatch(value := values.get(n[1], "")) else n[1].upper(), template)
+    """A command in a fix stands between backticks. There, a value that a shell would act on stays in capitals."""
+
+    def fill(name: re.Match[str]) -> str:
+        allowed = _HARMLESS if template.count("`", 0, name.start()) % 2 else _PLAIN_WORDS
+        return value if allowed.fullmatch(value := values.get(name[1], "")) else name[1].upper()
+
+    return _NAME.sub(fill, template)

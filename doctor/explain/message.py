@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from contextlib import suppress
 
 from doctor.explain.wording import plain
@@ -18,8 +19,8 @@ _FAILURE = re.compile(
     r"\b[EF]\d{4} \d\d:|\"level\":\"(?:error|fatal|panic)|^\W*(?:error|fatal|panic|unable|failed)\b", re.IGNORECASE
 )
 _TROUBLE = re.compile(
-    r"\bW\d{4} \d\d:|\b(?:err(?:or)?|fail\w*|cannot|can't|unable|denied|invalid|refused|forbidden|killed|fault"
-    r"|(?:could|does) not|couldn't|not found|no such|timed out|i/o timeout)\b",
+    r"\bW\d{4} \d\d:|\b(?:already exists|err(?:or)?|fail\w*|cannot|can't|unable|denied|invalid|refused|forbidden"
+    r"|killed|fault|(?:could|does) not|couldn't|not found|no such|timed out|i/o timeout)\b",
     re.IGNORECASE,
 )
 # Helm and go-multierror print a list of errors below its count.
@@ -34,7 +35,8 @@ def innermost_error(line: str) -> str:
     return plain(innermost(_GLUE.sub(": ", _LEAD.sub("", _LISTED.sub("", line.strip())))))
 
 
-def last_error(text: str) -> str | None:
+def last_error(text: str, is_routine: Callable[[str], bool]) -> str | None:
     """The last line that reports a failure, or else the last that sounds like one."""
     lines = [line[:4096] for line in reversed(_LISTED.sub("", text).split("\n"))]
-    return next((line for mark in (_FAILURE, _TROUBLE) for line in lines if mark.search(line)), None)
+    errors = (line for mark in (_FAILURE, _TROUBLE) for line in lines if mark.search(line))
+    return next((line for line in errors if not is_routine(line)), None)

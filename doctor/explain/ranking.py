@@ -28,8 +28,29 @@ def ranked(search: Search) -> list[Hit]:
     hits = [hit for hit in hits if not _is_overtaken(hit, hits, search.last_error)]
     # A long log also holds faults that are over.
     recent = max((hit.line for hit in hits), default=0) - RECENT_LINES
-    hits = sorted(hits, key=lambda hit: _rank(hit, hits))
+    hits = _with_unproven_bugs_second(sorted(hits, key=lambda hit: _rank(hit, hits)), search.source)
     return sorted(hits, key=lambda hit: (-hit.signature.strength, hit.line < recent, _is_crowding(hit, hits)))
+
+
+def _with_unproven_bugs_second(hits: list[Hit], source: Source) -> list[Hit]:
+    """A bug needs an old release. With no version in the text, a lasting cause of the same error is likelier."""
+    ordered = list(hits)
+    for bug in hits:
+        releases = bug.signature.problem.releases
+        if not releases or releases.program in source.versions:
+            continue
+        rival = next((hit for hit in hits if _is_lasting_cause(hit, bug)), None)
+        if rival and ordered.index(rival) > ordered.index(bug):
+            ordered.remove(rival)
+            ordered.insert(ordered.index(bug), rival)
+    return ordered
+
+
+def _is_lasting_cause(hit: Hit, bug: Hit) -> bool:
+    """A bug whose match starts earlier has a circumstance in the line that the other cause lacks."""
+    problem = hit.signature.problem
+    is_cause = hit.signature.strength is Strength.SIGNATURE and not (problem.releases or problem.is_effect)
+    return is_cause and _overlap(hit, bug) and hit.match.start() <= bug.match.start()
 
 
 def _is_overtaken(hit: Hit, hits: list[Hit], last_error: str | None) -> bool:

@@ -40,6 +40,7 @@ class Search:
 
     def __init__(self, signatures: list[Signature], source: TextIO) -> None:
         self._signatures = signatures
+        self._routine = [signature for signature in signatures if signature.is_routine]
         self._sieve = sieve_for(tuple(signature.source for signature in signatures))
         self._candidates: dict[bytes, list[Signature]] = {}
         self._remembered = 0
@@ -51,9 +52,15 @@ class Search:
         if len(block) > LONGEST_PASTE:
             self._read(block, source)
             return
-        self.last_error = last_error(readings(block)[0])
+        self.last_error = last_error(readings(block)[0], self._is_routine)
         for reading in reversed(readings(block)):
             self._scan(reading, 1)
+
+    def _is_routine(self, line: str, end: int | None = None) -> bool:
+        """Whether healthy programs print the line, or its words that end at that place."""
+        text = plain(line)
+        matches = (signature.pattern.search(text) for signature in self._routine)
+        return any(match and (end is None or match.start() < end <= match.end()) for match in matches)
 
     def _read(self, block: str, source: TextIO) -> None:
         line, failure = 1, ""
@@ -66,7 +73,8 @@ class Search:
             if starts := [found.start() for found in _ERROR_LEVELS.finditer(f"\n{block}")]:
                 failure = block[starts[-1] : starts[-1] + 2 * REACH].partition("\n")[0]
             if not following:
-                self.last_error = failure or last_error(block[-LONGEST_PASTE:])
+                is_failure = failure and not self._is_routine(failure)
+                self.last_error = failure if is_failure else last_error(block[-LONGEST_PASTE:], self._is_routine)
             line += block.count("\n")
             block = following and block[max(whole, len(block) - 2 * REACH) :] + following
 
@@ -97,7 +105,8 @@ class Search:
         for signature in [candidate for candidate in candidates if candidate not in found]:
             match, problem = signature.pattern.search(text), signature.problem
             if match and self.source.may_have_said(text, problem.speakers) and self.source.shows(problem.context, text):
-                yield signature, match
+                if signature.is_routine or not self._is_routine(text, match.end()):
+                    yield signature, match
             elif match or not signature.names_a_number:
                 candidates.remove(signature)
 

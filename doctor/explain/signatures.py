@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache, cached_property
 
+from doctor.model.finding import Severity
 from doctor.model.problem import Problem
 
 _NOT_LITERAL = re.compile(r"\\x..|\\u....|\\.|\[\^?\]?(?:\\.|[^]\\])*\]|(?<=\()\?P<\w+>")
@@ -37,6 +38,11 @@ class Signature:
     @cached_property
     def names_a_number(self) -> bool:
         return bool(_NUMBER.search(self.source.replace("0-9", "").replace("x509", "")))
+
+    @property
+    def is_routine(self) -> bool:
+        """The words are of a line that healthy programs print, so no other problem may claim them."""
+        return self.strength is Strength.HINT and self.problem.severity is Severity.INFO and self.problem.is_fallback
 
     def detail(self, matched: str) -> int:
         """How much of the matched text the pattern spells out, as opposed to skipping over it."""

@@ -9,6 +9,8 @@ _COLOUR = re.compile(r"(?:\x1b|\\+u001b)\[[\d;]*[mK]")
 _ESCAPE = re.compile(r"\\+(u00[2-7][0-9a-fA-F]|[\"'/nrt]|)")
 # Without its semicolon, `&copy=1` is a part of an address.
 _ENTITY = re.compile(r"&(?:quot|apos|lt|gt|amp|#3[49]);")
+# Most requests carry their time limit in the URL, where a pattern would take the word for the error.
+_TIME_LIMIT = re.compile(r"(?:[?&]timeout(?:Seconds)?=\w+)+(?![\w&])|(?<=[?&])timeout(?:Seconds)?=\w+&")
 _TYPOGRAPHY = str.maketrans("\u201c\u201d\u2018\u2019", "\"\"''")
 _MARGIN = re.compile(r"^[ \t>│|]+|[ \t│|]+$")
 # No error is told by a word this long, and a careless pattern would take minutes over it.
@@ -27,7 +29,7 @@ def plain(line: str) -> str:
     """The line as its program first worded it, however often it has been quoted since."""
     if "\\" in line or "\x1b" in line:
         line = _ESCAPE.sub(_unescape, _COLOUR.sub("", line))
-    line = _ENTITY.sub(lambda entity: html.unescape(entity[0]), line)
+    line = _TIME_LIMIT.sub("", _ENTITY.sub(lambda entity: html.unescape(entity[0]), line))
     words = (line if line.isascii() else line.translate(_TYPOGRAPHY)).split()
     if max(map(len, words), default=0) >= _LONGEST_WORD:
         words = [_BLOB.sub("…", word) for word in words]
@@ -46,17 +48,19 @@ def readings(paste: str) -> list[str]:
         return "".join(text + "\n" * len(lines) for text, lines in zip(joined, messages, strict=True))
 
     bare = [[_MARGIN.sub("", line) for line in lines] for lines in messages]
-    likeliest = "\n".join(_cut_at_the_edge(lines) or "\n".join(lines) for lines in messages)
+    widest = max(map(len, paste.split("\n")))
+    likeliest = "\n".join(_cut_at_the_edge(lines, widest) or "\n".join(lines) for lines in messages)
     spaced, glued = (read([joint.join(lines) for lines in bare]) for joint in (" ", ""))
     return list(dict.fromkeys([likeliest, paste, spaced, glued]))
 
 
-def _cut_at_the_edge(lines: list[str]) -> str | None:
+def _cut_at_the_edge(lines: list[str], widest: int) -> str | None:
     """A terminal cuts every line at one width, even inside an address, and drops a space that falls there."""
     width, full = len(max(lines, key=len)), lines[:-1]
     if not full or width < 30 or any(len(line) < width - 1 for line in full):
         return None
     splits_a_number = re.fullmatch(r"[\d.:]{2}", full[0][-1] + lines[1][:1])
-    if len(full) == 1 and width not in _USUAL_WIDTHS and not splits_a_number:
+    is_terminal_wide = width in _USUAL_WIDTHS and width == widest
+    if len(full) == 1 and not is_terminal_wide and not splits_a_number:
         return None
     return "".join(line.ljust(width) for line in lines) + "\n" * len(full)

@@ -153,10 +153,10 @@ def known_error(
 
 
 def known_bug(
-    name: str, program: str, fixed: str, why: str, *signatures: str, since: str = "", by: str = ""
+    name: str, program: str, fixed: str, why: str, *signatures: str, since: str = "", by: str = "", repair: str = ""
 ) -> Problem:
     """A bug of upstream's own. `fixed` names the releases with the fix, with spaces between them."""
-    releases = Releases(program, fixed.split(), since)
+    releases = Releases(program, fixed.split(), since, repair)
     return Problem(
         f"bug.{name}",
         severity=Severity.WARN,

@@ -25,6 +25,8 @@ class Releases:
     """The first release with the fix on each branch that got it. Every branch after the newest of them has it."""
     since: str = ""
     """The first release with the bug. Without it, only the branches in `fixed` are known to have the bug."""
+    repair: str = ""
+    """What to do besides, when the upgrade leaves the damage in place."""
 
     @property
     def fixes(self) -> list[Version]:
@@ -44,6 +46,9 @@ class Releases:
 
     def upgrade(self, version: Version | None = None) -> str:
         """The cure in words, for one release or for all."""
+        return f"{self._upgrade(version)} {self.repair}".strip()
+
+    def _upgrade(self, version: Version | None) -> str:
         subject = "the chart" if self.program == "chart" else self.program
         if cure := version and self.cure(version):
             return f"Upgrade {subject} to {version_name(cure)} or later."

@@ -60,7 +60,8 @@ NOT_EXPOSED = Problem(
     severity=Severity.FAIL,
     why="Members outside reach Karmada through a NodePort or a load balancer, and every firewall on the way must "
     "let that port through.",
-    fix="Expose karmada-apiserver with a NodePort or a load balancer, and open that port to the client.",
+    fix="Expose karmada-apiserver with a NodePort or a load balancer, and open that port to the client. A NodePort "
+    "also refuses connections while the karmada-apiserver pod is not ready, so check that pod first.",
     signatures=[r"dial tcp (?P<address>\S+:32443): (?:i/o timeout|connect: connection (?:refused|timed out))"],
     confirm="check --host-kubeconfig {host_kubeconfig} --external-address {address}",
 )

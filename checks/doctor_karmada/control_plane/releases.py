@@ -18,13 +18,14 @@ CRD_MISSING = Problem(
     severity=Severity.FAIL,
     why="A controller exits at start when a kind that it watches is not served. Upgrading the images does not "
     "upgrade the CRDs.",
-    fix="Apply the CRDs from crds.tar.gz of the release that runs to Karmada's API, with their conversion patches.",
+    fix="Apply the CRDs from crds.tar.gz of the release that runs to Karmada's API, with their conversion patches. "
+    "An image with the tag `latest` is newer than any release's CRDs: pin the tag.",
     symptoms=[r"failed to wait for (?!nodepool|yurt|gateway|platform)\S+ caches to sync"],
     signatures=[
         r"\b(?:policy|work|config|apps|remedy|autoscaling|networking)\.karmada\.io/\w+, "
         r"Resource=\w+: the server could not find",
         r"no matches for kind \W+\w+\W+ in version \W+\w+\.karmada\.io",
-        r"could not find the requested resource \(\w+ \w+\.(?:policy|work|config|apps|remedy)\.karmada\.io",
+        r"could not find the requested resource \(\w+ \w+\.(?!cluster|search|operator)\w+\.karmada\.io",
     ],
 )
 VERSION_SKEW = Problem(

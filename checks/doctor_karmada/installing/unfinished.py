@@ -20,8 +20,9 @@ STOPPED = Problem(
     severity=Severity.FAIL,
     why="karmadactl init starts etcd and the API server, applies the CRDs from your machine, and only then creates "
     "the controllers. A failed or interrupted init does not remove what it created.",
-    fix="Repair what stopped the install. If nothing in this Karmada is needed, run `karmadactl deinit`, and then "
-    "`karmadactl init` again.",
+    fix="Repair what stopped the install. If nothing in this Karmada is needed, run `karmadactl deinit`, move "
+    "/var/lib/karmada-etcd on etcd's node aside, because `deinit` keeps that data, and run `karmadactl init` "
+    "again. If another Service has the NodePort, choose a free one with --port.",
     signatures=[r"nodePort of karmada apiserver \d+ already exist"],
     confirm="check --kubeconfig {host_kubeconfig}",
 )

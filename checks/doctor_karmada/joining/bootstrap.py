@@ -24,7 +24,8 @@ BOOTSTRAP_MISSING = Problem(
     fix="Create kube-public/cluster-info and the bootstrap bindings in Karmada, as `karmadactl init` does. Or "
     "install the agent with the chart, which needs no token.",
     signatures=[
-        r"couldn't validate the identity of the API Server: configmaps \W+cluster-info",
+        r"couldn't validate the identity of the API Server: configmaps \W+cluster-info.{0,200}",
+        r'configmaps "cluster-info" is forbidden: User "system:anonymous" cannot .{0,100}',
         r"there is no kubeconfig key in the cluster-info ConfigMap",
     ],
     symptoms=[r"Waiting to perform the TLS Bootstrap"],

@@ -138,7 +138,10 @@ RIGHTS_LOST = Problem(
     why="Ready only shows that /readyz answers, and /readyz needs no rights. Without rights nothing is searched, and "
     "in Push mode nothing is applied or collected, while the Cluster stays Ready.",
     fix="In the member, restore the ClusterRole and ClusterRoleBinding karmada-controller-manager:karmada-{cluster}.",
-    signatures=[r'User "system:serviceaccount:\S+:karmada-(?!impersonator)(?P<cluster>\S+)" cannot \w+ resource'],
+    signatures=[
+        r'User "system:serviceaccount:\S+:karmada-(?!impersonator|agent-sa"|operator")(?P<cluster>\S+)" '
+        r"cannot \w+ resource"
+    ],
     confirm="check [--cluster {cluster}]",
 )
 

@@ -24,6 +24,21 @@ PROBLEMS = [
         r"(?:no such host|server misbehaving|Temporary failure)",
     ),
     known_error(
+        "setup.pod-cannot-resolve-karmada",
+        "The component's pod does not find karmada-apiserver in the host cluster's DNS. In order of likelihood: the "
+        "cluster domain is not cluster.local, the kubeconfig names another namespace or Service, or the pod does not "
+        "use the cluster's DNS.",
+        "Compare {name} with the Service, and with the search line of /etc/resolv.conf in a pod. Install with the "
+        "real domain: --host-cluster-domain of `karmadactl init`, clusterDomain of the chart, or dnsDomain of the "
+        "operator. With hostNetwork, set dnsPolicy: ClusterFirstWithHostNet.",
+        r"dial tcp:? lookup (?P<name>(?![\w-]*aggregated)[\w-]*apiserver\.[\w-]+\.svc[\w.-]*)(?: on \S+)?: no such "
+        r"host",
+        context=r"request-header-client-ca-file|karmada-(?:controller-manager|(?:de)?scheduler|search|webhook"
+        r"|aggregated-apiserver|metrics-adapter)",
+        by="karmada-*",
+        confirm="check --host-kubeconfig {host_kubeconfig}",
+    ),
+    known_error(
         "setup.api-server-down",
         "Port 5443 is karmada-apiserver's, and nothing listens there. The pod is not ready, or its address changed, "
         "or the port is open only inside the host cluster.",

@@ -37,11 +37,28 @@ PROBLEMS = [
         r"given token didn't match pattern|clusterName cannot be empty",
     ),
     known_error(
+        "template.api-version-wrong",
+        "Karmada has no such API group or version. The manifest's apiVersion is misspelt, or is from a very old guide.",
+        "Take the apiVersion of {kind} from `kubectl api-resources` with Karmada's kubeconfig. Policies have "
+        "policy.karmada.io/v1alpha1.",
+        r'(?:(?:resource mapping not found|unable to recognize).{0,400})?no matches for kind "(?P<kind>\w+)" in '
+        r'version "(?!(?:apps|autoscaling|cluster|config|networking|operator|policy|remedy|search|work)\.karmada\.io/'
+        r'v1alpha1"|work\.karmada\.io/v1alpha2")(?!\w+\.example\.)[\w.]+\.karmada\.io/\w+"',
+    ),
+    known_error(
         "karmadactl.nothing-to-promote",
         "`karmadactl promote` reads the object from the member, and the member has no such object or kind.",
         "Check the kind, name and namespace in member {cluster}. A custom resource needs its CRD in Karmada first.",
         r"don.t exist in cluster\((?P<cluster>[\w-]+)\)",
-        r"failed to get resource in cluster\((?P<cluster>[\w-]+)\).{0,200}(?:not found|have a resource type)",
+        r"failed to get resource in cluster\((?P<cluster>[\w-]+)\).{0,200}"
+        r"(?:not found|have a resource type (?!.(?:deploy|deployments?|services?|secrets?|namespaces?|pods?)\b))",
+    ),
+    known_error(
+        "karmadactl.promote-needs-namespace",
+        "`karmadactl promote` creates the object in Karmada, and Karmada does not have the object's namespace.",
+        "Create namespace {namespace} in Karmada, and promote again.",
+        r'failed to create (?:dependency )?resource .{0,200} in control plane: namespaces "(?P<namespace>[^"]+)" not '
+        r"found",
     ),
     known_error(
         "search.path-not-served",
@@ -68,7 +85,7 @@ PROBLEMS = [
         "Put the member's current token into its Secret in karmada-cluster. Then restart the component that logs the "
         "error, since a running watch keeps the old token.",
         r"failed to list ?(?:\*unstructured\.Unstructured|\S+ Kind=\w+): Unauthorized",
-        r"(?:in|for|from|to) (?:member )?cluster[ (](?P<cluster>[\w-]+).{0,30}: Unauthorized",
+        r"(?:in|for|from|to) (?:member )?cluster[ (](?P<cluster>[\w-]+).{0,30}(?::|err is) Unauthorized",
         by="karmada-controller-manager karmada-search karmada-metrics-adapter",
         confirm="check [--cluster {cluster}]",
     ),

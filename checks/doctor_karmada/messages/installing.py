@@ -1,5 +1,6 @@
 """Errors of `karmadactl init`, the operator and the install scripts."""
 
+from doctor import Severity
 from doctor.model.problem import known_error
 
 _IN_THE_HOST = "check --kubeconfig {host_kubeconfig}"
@@ -8,10 +9,11 @@ PROBLEMS = [
     known_error(
         "setup.crds-not-downloaded",
         "The installer downloads crds.tar.gz from GitHub. The download failed, was cut short, or asked for a release "
-        "that does not exist, as a self-built karmadactl does.",
+        "that does not exist, as a self-built karmadactl does. Or --crds names a local file that is missing or is "
+        "not that archive.",
         "Download crds.tar.gz of your release elsewhere. Give its path to `karmadactl init --crds`, or a URL that the "
         "operator reaches in spec.crdTarball.",
-        r"prepare karmada failed\.(?!.*permission denied).{0,400}",
+        r"prepare karmada failed\.(?!.*(?:permission denied|read-only)).{0,400}",
         r"failed download file\. url: (?P<url>\S+)",
         r"inValid crd tar",
         r"lacking the necessary file path",
@@ -21,10 +23,22 @@ PROBLEMS = [
         r"failed to download CRD tar",
     ),
     known_error(
+        "setup.crds-of-other-release",
+        "`karmadactl init` patches CRDs that this crds.tar.gz does not have. The archive is of another release than "
+        "karmadactl, or is not the release's crds.tar.gz.",
+        "Give --crds the crds.tar.gz of karmadactl's own release, and move the folder crds in /etc/karmada aside.",
+        r"(?:open|lstat) \S+/crds/(?:patches|bases)\S*: no such file or directory",
+        r'customresourcedefinitions\.apiextensions\.k8s\.io "\w+\.work\.karmada\.io" not found',
+        context=r"karmada(?:ctl)? init|\bdeploy\.go:",
+        by="karmadactl",
+    ),
+    known_error(
         "setup.etcd-not-ready",
-        "etcd's pod did not become ready in time, so the installer stopped. Most often its image cannot be pulled, "
-        "its claim is unbound, or its folder holds an earlier install's data.",
-        "Read the Events and the log of etcd's pod in the host cluster, and repair what they name.",
+        "etcd's pod did not become ready in time, so the installer stopped. In order of likelihood: an image is "
+        "pulled slowly or not at all, the claim is unbound or no node fits, or etcd's folder holds an earlier "
+        "install's data.",
+        "Read the Events and the log of etcd's pod in the host cluster, and repair what they name. If the pod is "
+        "ready now, only the wait was too short: raise --wait-component-ready-timeout of `karmadactl init`.",
         r"waiting for (?:karmada-)?etcd to ready timeout",
         r"wait for Statefulset\((?P<workload>\S+)\) rollout",
         r"timed out waiting for the condition on pods/etcd-\d",
@@ -35,10 +49,12 @@ PROBLEMS = [
     ),
     known_error(
         "setup.api-server-not-ready",
-        "karmada-apiserver did not become ready in time. Most often it cannot reach etcd because the host's DNS or pod "
-        "network is broken, or its image cannot be pulled.",
+        "karmada-apiserver did not become ready in time. In order of likelihood: the host's DNS or pod network is "
+        "broken, so that etcd is not reached, the image is pulled slowly or not at all, the image refuses a flag, or "
+        "a machine with several kind clusters has too few inotify instances.",
         "Read the Events of the karmada-apiserver pod and its log, with --previous, and give that log to `doctor "
-        "explain`.",
+        "explain`. If the pod is ready now, only the wait was too short: raise --wait-component-ready-timeout of "
+        "`karmadactl init`.",
         r"wait for Deployment\(\S*/karmada-apiserver\) rollout",
         r"timed out waiting for the condition on pods/karmada-apiserver",
         r"waiting for karmada-apiserver to ready timeout",
@@ -48,7 +64,8 @@ PROBLEMS = [
     ),
     known_error(
         "setup.component-not-ready",
-        "A component's pod did not become ready in time. A slow image pull is enough for that.",
+        "A component's pod did not become ready in time. The image is pulled slowly or not at all, or the component "
+        "exits because it does not reach karmada-apiserver or etcd, misses a CRD, or refuses a flag.",
         "Read the Events and the log of {component} in the host cluster. For a slow registry, raise "
         "--wait-component-ready-timeout of `karmadactl init`.",
         r"wait for Deployment\(\S*/(?!karmada-apiserver)(?P<component>[\w-]+)\) rollout",
@@ -63,15 +80,16 @@ PROBLEMS = [
     known_error(
         "setup.installer-cannot-reach-karmada",
         "The installer applies the CRDs through a node's address and a NodePort, or through the Service. The machine "
-        "or pod that it runs on cannot reach that address, as with kind, Docker Desktop and private cloud nodes.",
-        "Give `karmadactl init` a reachable address with --karmada-apiserver-advertise-address and "
-        "--cert-external-ip, and open the port. Run the operator inside the host cluster, or use a NodePort. If the "
-        "connection is refused, first check that the karmada-apiserver pod is ready.",
+        "or pod that it runs on cannot reach that address, as with kind, Docker Desktop and private cloud nodes. Or "
+        "the karmada-apiserver pod is not ready, because of its image or its way to etcd.",
+        "First check that the karmada-apiserver pod is ready. Then give `karmadactl init` a reachable address with "
+        "--karmada-apiserver-advertise-address and --cert-external-ip, and open the port. Run the operator inside "
+        "the host cluster, or use a NodePort.",
         r'deploy\.go:\d+\] .{0,80}"https://(?P<address>[^/"]+)/.{0,200}(?:i/o timeout|refused|no route to host|timed '
         r"out)",
         r"the karmada apiserver is unhealthy",
-        r'unable to create Namespace: Post "https://(?P<address>[^/"]+)/.{0,200}(?:timeout|refused|no route to host'
-        r"|timed out|EOF)",
+        r'unable to create Namespace: Post "https://(?P<address>[^/"]+)(?<!:6443)/.{0,200}(?:timeout|refused'
+        r"|no route to host|timed out|EOF)",
         by="karmadactl karmada-operator",
         confirm="endpoint {address}",
     ),
@@ -85,6 +103,26 @@ PROBLEMS = [
         r"deploy\.go:\d+\] .{0,200}\" already exists",
         r"unable to create Namespace: .{0,300}(?:unknown authority|Unauthorized).{0,200}",
         by="karmadactl",
+        confirm=_IN_THE_HOST,
+    ),
+    known_error(
+        "setup.etcd-data-remains",
+        "`karmadactl init` creates Karmada's namespace in the new API server, and the namespace is there already. "
+        "`deinit` does not delete etcd's data, so the new etcd has started with the earlier install's objects.",
+        "If the earlier install is not needed, run `karmadactl deinit`, move /var/lib/karmada-etcd on etcd's node "
+        "aside, and run `init` again.",
+        r'(?:^|\] |error: )namespaces "[\w-]+" already exists$',
+        context=r"karmada(?:ctl)? init|\bdeploy\.go:",
+        by="karmadactl",
+        confirm=_IN_THE_HOST,
+    ),
+    known_error(
+        "setup.node-port-refused",
+        "karmada-apiserver's Service asks for a fixed NodePort. The port is outside the host cluster's range, or "
+        "another Service has the port.",
+        "Choose a free port in the range, by default 30000 to 32767: --port of `karmadactl init`, or "
+        "apiServer.nodePort of the chart.",
+        r'Service "karmada[\w-]*-apiserver" is invalid: \S+nodePort: Invalid value: \d+: provided port is .{0,100}',
         confirm=_IN_THE_HOST,
     ),
     known_error(
@@ -123,8 +161,10 @@ PROBLEMS = [
     ),
     known_error(
         "setup.no-node-fits",
-        "`karmadactl init` picks a node for etcd's hostPath and node addresses for the API server, and found none.",
-        "Label a schedulable node to match --etcd-node-selector-labels, or give --karmada-apiserver-advertise-address.",
+        "`karmadactl init` picks a node for etcd's hostPath and node addresses for the API server, and found none. A "
+        "Karmada API server has no nodes, so Karmada's own kubeconfig gives the same error.",
+        "Use the host cluster's kubeconfig. Label a schedulable node with no taints to match "
+        "--etcd-node-selector-labels, or give --karmada-apiserver-advertise-address.",
         r"no node found by label (?P<label>\S+)",
         r"karmada apiserver ip is empty",
         r"the etcdNodeSelector format is incorrect",
@@ -142,7 +182,8 @@ PROBLEMS = [
     known_error(
         "setup.operator-spec-refused",
         "The operator refuses the spec of the Karmada resource.",
-        "Correct the field that the error names. A Karmada in a remote cluster needs a NodePort or a LoadBalancer.",
+        "Correct the field or the Secret that the error names. A Karmada in a remote cluster needs a NodePort or a "
+        "LoadBalancer.",
         r"service type of karmada-apiserver must be either NodePort or LoadBalancer",
         r"(?:un|not )supported service type for Karmada API server",
         r"unexpect(?:ed)? empty etcd (?:local )?configuration",
@@ -179,5 +220,17 @@ PROBLEMS = [
         r'(?:(?:resource mapping not found|unable to recognize).{0,400})?no matches for kind "ResourceRegistry" in '
         r'version "search\.karmada\.io/v1alpha1',
         confirm="check --host-kubeconfig {host_kubeconfig}",
+    ),
+    known_error(
+        "setup.routine-warning",
+        "karmadactl prints this warning and goes on. The warning is not the fault.",
+        "Look for another error in the last lines of the output.",
+        hints=[
+            r"kubernetes cluster does not have a Master role",
+            r"Failed to obtain internet IP.{0,400}",
+            r"Failed to remove bootstrapKubeConfigFile.{0,200}no such file or directory",
+        ],
+        severity=Severity.INFO,
+        is_fallback=True,
     ),
 ]

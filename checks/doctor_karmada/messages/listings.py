@@ -91,7 +91,8 @@ PROBLEMS = [
         "the host cluster's kubeconfig.",
         symptoms=[r"No resources found", r'\(NotFound\): (?:pods|nodes) "[^"]+" not found'],
         context=r"kubectl(?=.{0,200} (?:(?:get|describe) (?:po|pods?|nodes?)|logs|exec)\b)"
-        r".{0,200}karmada-apiserver(?:\.config|\s|$)",
+        r".{0,200}karmada-apiserver(?:\.config|\s|$)"
+        r"|karmada(?:ctl)? (?!.{0,200}(?:operation-scope| -s ))(?:get|describe) (?:po|pods?|nodes?)\b",
         severity=Severity.INFO,
     ),
     known_error(

@@ -49,20 +49,11 @@ PROBLEMS = [
         r"not support OperationScope",
     ),
     known_error(
-        "karmadactl.kubeconfig-not-found",
-        "karmadactl cannot read Karmada's kubeconfig, or the context that the command names. The default is "
-        "~/.kube/config, and not the file that `init` wrote.",
-        "Name Karmada's kubeconfig with --kubeconfig, or with --karmada-kubeconfig for `addons`, and its context "
-        "with --karmada-context.",
-        r"failed to get karmada-apiserver config from",
-        r"kubeconfig file does not exist",
-        r"Missing or incomplete configuration info",
-        r"failed to get control plane rest config.{0,400}",
-    ),
-    known_error(
         "karmadactl.already-promoted",
-        "Karmada has an object or a policy of that name already, so `promote` changes nothing.",
-        "Add the member to the existing policy, with conflictResolution: Overwrite to adopt the member's object.",
+        "Karmada has an object or a policy of that name already, so `promote` changes nothing. An object of another "
+        "kind with the same name can have taken the policy's name.",
+        "Add the member to the existing policy, with conflictResolution: Overwrite to adopt the member's object. For "
+        "another kind, give the policy a new name with --policy-name.",
         r"already exist in karmada control plane, you can edit PropagationPolicy",
         r"PropagationPolicy\(\S+\) already exist, please edit it",
     ),
@@ -78,12 +69,14 @@ PROBLEMS = [
         "Joining waits for the member to fill the token Secret of a new ServiceAccount, and the member did not.",
         "Check that the member's kube-controller-manager runs its token controller, and that no policy refuses such "
         "Secrets.",
-        r"failed to get serviceAccount secret",
+        r"failed to get serviceAccount secret(?!.*is forbidden)",
     ),
     known_error(
         "karmadactl.proxy-in-the-way",
         "A bare `Forbidden` or `Bad Gateway` after a URL is the answer of a forward proxy, not of the API server.",
-        "Add {address} to NO_PROXY, or unset HTTPS_PROXY.",
+        "Add {address} to NO_PROXY of the program that dials, or unset HTTPS_PROXY. After `Error from server`, that "
+        "program is the API server. Check proxy-url in the kubeconfig too, and for a member the Cluster's "
+        "spec.proxyURL.",
         r'(?:Get|Post|Put) "https://(?P<address>[^/"]+)[^"]*": (?:Forbidden|Bad Gateway|Proxy Authentication Required)',
         confirm="endpoint {address}",
     ),
@@ -112,10 +105,22 @@ PROBLEMS = [
         "cluster.agent-forbidden",
         "The agent's identity in Karmada lacks a right. `register` grants rights for one cluster name and one release.",
         "Grant {user} the verb {verb} on {resource} in Karmada, or register again with the karmadactl of this release.",
-        r'User "(?P<user>system:karmada:agent[^"]*)" cannot (?P<verb>\w+) resource "(?P<resource>[^"]+)"',
+        r'User "(?P<user>system:karmada:agent(?!:rbac-generator)[^"]*)" cannot (?P<verb>\w+) '
+        r'resource "(?P<resource>[^"]+)"',
         r'User "(?P<user>system:node:[^"]+)" cannot (?P<verb>\w+) resource "(?P<resource>[^"]+)" in API group '
         r'"\w+\.karmada',
+        r'"karmada-agent-[^"]+" is forbidden: User "(?P<user>[^"]+)" cannot (?P<verb>\w+) resource '
+        r'"(?P<resource>leases)"',
         r"Recognized CSR but SAR was not approved|but subject access review was not approved",
+    ),
+    known_error(
+        "karmadactl.register-role-missing",
+        "From v1.12, `register` creates the agent's rights as the user system:karmada:agent:rbac-generator. This "
+        "Karmada has no role for that user: Karmada is older than karmadactl, or the operator installed Karmada.",
+        "Use the karmadactl of Karmada's release. Or create the ClusterRole and ClusterRoleBinding "
+        "system:karmada:agent-rbac-generator in Karmada, from artifacts/deploy/bootstrap-token-configuration.yaml of "
+        "karmadactl's release.",
+        r'User "system:karmada:agent:rbac-generator" cannot \w+ resource "[^"]+"',
     ),
     known_error(
         "cluster.cache-not-synced",

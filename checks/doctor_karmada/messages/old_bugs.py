@@ -155,6 +155,8 @@ PROBLEMS = [
         "1.4.0",
         "`karmadactl init` does not allow registered agents to create Works, so they report no EndpointSlices.",
         r'User "system:node:\S+" cannot create resource "works" in API group "work\.karmada\.io',
+        repair="The upgrade does not change an installed Karmada: add the missing right to ClusterRole "
+        "system:karmada:agent there.",
     ),
     known_bug(
         "overrider-needs-parent",

@@ -22,18 +22,41 @@ PROBLEMS = [
         "If `kubectl get clusters` works with the same kubeconfig, put the current token of the member's "
         "karmada-impersonator into that Secret. Otherwise renew the kubeconfig's own credential.",
         r"You must be logged in to the server \((?:Unauthorized|the server has asked)",
-        context=_PROXY,
+        r"error: unable to upgrade connection: Unauthorized",
+        context=rf"{_PROXY}|karmada(?:ctl)? (?:exec|attach|logs)\b",
         confirm="access {cluster}",
     ),
     known_error(
         "access.proxy-path-unknown",
-        "Either the API server does not serve Karmada's cluster proxy, because it is the host cluster's, or the "
-        "member has nothing at the path after /proxy.",
+        "The path is unknown to Karmada or to the member. In order of likelihood: the kubeconfig is the host "
+        "cluster's, the member has nothing at the path after /proxy, or the Cluster's apiEndpoint has a wrong path "
+        "or leads to a gateway.",
         "Run `kubectl get clusters` with the same kubeconfig. If that works, send the rest of the path to the member "
         "itself, and compare the Cluster's apiEndpoint with the member's own address.",
         r"\(NotFound\): the server could not find the requested resource$",
-        context=_PROXY,
+        context=r"/clusters/[^/\s*]+/proxy",
         confirm="access {cluster}",
+    ),
+    known_error(
+        "access.no-member-answers",
+        "With clusters/*, Karmada asks every member, and answers NotFound when no member answers with 200. No member "
+        "has the object, or the members refuse the user or are not reachable. Before v1.11, an apiEndpoint that ends "
+        "in a slash has the same effect.",
+        "Send the request with one member's name in place of *, which shows the real error. If that request works, "
+        "remove the last slash from each Cluster's spec.apiEndpoint, or upgrade to v1.11.0 or later. If `kubectl get "
+        "clusters` fails, use Karmada's kubeconfig.",
+        r"\(NotFound\): the server could not find the requested resource$",
+        r"resource not found or don.t have permission to get it",
+        context=r"/clusters/\\?\*/proxy|or don.t have permission to get it",
+    ),
+    known_error(
+        "access.exec-cannot-dial-member",
+        "For exec, attach and port-forward, karmada-aggregated-apiserver opens a connection of its own to the "
+        "member's spec.apiEndpoint, and that connection fails.",
+        "Test {address} from the pod of karmada-aggregated-apiserver, and correct the Cluster's apiEndpoint or "
+        "proxyURL. If `karmadactl get` works for the member, upgrade Karmada.",
+        r"error dialing backend: dial tcp (?P<address>\S+:[68]?443): .{0,60}",
+        confirm="check [--cluster {cluster}]",
     ),
     known_error(
         "access.tunnel-has-no-agent",

@@ -2,7 +2,8 @@
 
 from doctor.model.problem import known_error
 
-_BARE = r"(?:^error: |\.go:\d+\] )(?:timed out waiting for the condition|context deadline exceeded)$"
+_RAN_OUT = r"(?:timed out waiting for the condition|context deadline exceeded|client rate limiter Wait .{0,80})$"
+_BARE = rf"(?:^error: |\.go:\d+\] ){_RAN_OUT}"
 
 PROBLEMS = [
     known_error(
@@ -35,6 +36,15 @@ PROBLEMS = [
         "--force only for a member that is permanently gone.",
         symptoms=[_BARE],
         context=r"karmada(?:ctl)? un(?:join|register)",
+    ),
+    known_error(
+        "karmadactl.register-timed-out",
+        "`register` asked for kube-public/cluster-info until its time ran out. In order of likelihood: the address "
+        "or port is not reachable from this machine, the token has expired, or Karmada has no cluster-info.",
+        "Run `register` again with `-v 4`, which prints the error of each try. Open the port, or create a new token.",
+        symptoms=[rf"couldn.t validate the identity of the API Server: {_RAN_OUT}"],
+        by="karmadactl",
+        confirm="preflight register {endpoint} --discovery-token-ca-cert-hash {ca_hash}",
     ),
     known_error(
         "karmadactl.agent-certificate-not-issued",

@@ -29,6 +29,7 @@ PROBLEMS = [
         "keeps the certificates.",
         r"https://(?![\w-]*aggregated)[\w-]*apiserver\.[\w-]+\.svc\S* .{0,80}x509: certificate signed by unknown "
         r"authority.{0,160}",
+        r"request-header-client-ca-file: Unauthorized",
         confirm="check --host-kubeconfig {host_kubeconfig}",
     ),
     known_error(

@@ -25,6 +25,7 @@ PROBLEMS = [
         "Pending and the old certificate expires.",
         r"Failed to rotate the certificate of karmada-agent.{0,200}(?:timed out|deadline exceeded)",
         since="1.12.0",
+        repair="If the agent's certificate has expired already, issue a new one from Karmada's CA.",
     ),
     known_bug(
         "eviction-task-dropped",
@@ -213,6 +214,7 @@ PROBLEMS = [
         "1.11.1",
         "`karmadactl addons enable` starts the estimator with a flag that the estimator does not have.",
         r"unknown flag: --client-cert-auth",
+        repair="Then enable the add-on again, or remove the flag from the estimator's Deployment.",
     ),
     known_bug(
         "operator-scheduler-manifest",
@@ -297,6 +299,8 @@ PROBLEMS = [
         "`karmadactl init` does not allow registered agents to read interpreters or, before v1.4.1, to delete Works.",
         r'User "system:node:\S+" cannot \w+ resource "resourceinterpretercustomizations"',
         r'User "system:node:\S+" cannot delete resource "works"',
+        repair="The upgrade does not change an installed Karmada: add the missing right to ClusterRole "
+        "system:karmada:agent there.",
     ),
     known_bug(
         "work-name-invalid",

@@ -24,7 +24,6 @@ UNREADABLE = Problem(
         r"x509: malformed (?:certificate|tbs certificate)",
         r"tls: failed to (?:parse private key|find certificate PEM data)",
         r"failed to append ca (?:certs|into certPool)",
-        r"no CA certificates found in kubeconfig",
         r"the private key is (?:in an unsupported format|neither in RSA nor ECDSA)",
     ],
 )

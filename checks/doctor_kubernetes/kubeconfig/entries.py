@@ -30,12 +30,14 @@ ENTRY_MISSING = Problem(
     why="A context joins a cluster entry and a user entry by name. With either missing, kubectl falls back to "
     "localhost:8080 or asks for a user name.",
     fix="Give the right file with --kubeconfig, and a context that `kubectl config get-contexts` lists. karmadactl "
-    "takes --karmada-context for Karmada and --cluster-context for a member.",
+    "takes --karmada-context for Karmada and --cluster-context for a member. `unjoin` and `promote` use the "
+    "member's name as the context by default.",
     signatures=[
         r"context was not found for specified context(?:: (?P<context>[\w@./:-]+))?",
         r'context "(?P<context>[^"]+)" does not exist',
         r"The connection to the server localhost:8080",
         r"no configuration has been provided",
+        r"either .--kubeconfig., .{0,40} need to be set",
         r'no context exists with the name:? "(?P<context>[^"]+)',
         r"current-context (?:is not set|must exist)",
         r"no server found for cluster",

@@ -87,6 +87,15 @@ PROBLEMS = [
         is_effect=True,
     ),
     known_error(
+        "request.time-ran-out",
+        "The program's time for a whole step ran out, just before one more request. The rate limiter only reports "
+        "that, and is rarely the cause.",
+        "Find what the program waited for in the earlier lines, and give those lines to `doctor explain`.",
+        symptoms=[r"client rate limiter Wait returned an error: (?:rate: Wait|context deadline).{0,60}"],
+        is_fallback=True,
+        is_effect=True,
+    ),
+    known_error(
         "endpoint.resolver-silent",
         "The DNS server did not answer, so the name was never resolved. In a pod, that server is CoreDNS, "
         "behind the pod network.",

@@ -36,14 +36,12 @@ PROBLEMS = [
     ),
     known_error(
         "helm.chart-not-found",
-        "Helm cannot fetch the chart or one that the chart needs. The path, repository or version is wrong, the "
-        "repository's index is old, or this machine does not reach the repository or registry.",
+        "Helm cannot fetch the chart or one that the chart needs. The repository's address or the version is wrong, "
+        "the repository's index is old, or this machine does not reach the repository or registry.",
         "Run `helm repo update`, and pick a version from `helm search repo --versions`. With no way to the "
         "repository, set HTTPS_PROXY, or use the packaged chart of the release, which holds its dependencies.",
         r"is not a valid chart repository or cannot be reached",
         r"chart \S+ (?:matching \S* ?|version \S+ )?not found in",
-        r"Chart\.yaml file is missing",
-        r"Error: (?:INSTALLATION FAILED: )?(?:repo \S+|path \S+) not found",
         r'failed to download "[\w-]+/[\w-]+"',
         r"could not download (?:oci|https)://\S+ .{0,400}",
         r"failed to fetch https?://\S+ : 40\d",
@@ -51,11 +49,37 @@ PROBLEMS = [
         r"can.t get a valid version for (?:repositories|\d+ subchart)",
     ),
     known_error(
+        "helm.chart-folder-missing",
+        "Helm reads the chart from a local folder, and no chart is there. Guides give the path from the root of the "
+        "project's source.",
+        "Clone the project, and run Helm in the root of that clone. Or give the full path of the folder that holds "
+        "Chart.yaml, or name a chart of a repository as REPOSITORY/CHART.",
+        r'(?:Error|FAILED): path "(?P<path>[^"]+)" not found',
+        r"Chart\.yaml file is missing",
+        r"non-absolute URLs should be in form of repo_name/path_to_chart",
+    ),
+    known_error(
+        "helm.repository-not-added",
+        "Helm reads NAME/CHART as a chart of a repository, and this user has added no repository of that name. A "
+        "local path that does not exist is read in the same way.",
+        "Add the repository with `helm repo add {repository} URL`. For a local chart, run Helm in the root of the "
+        "project's source, and start the path with ./.",
+        r"(?:Error|FAILED): repo (?P<repository>\S+) not found",
+    ),
+    known_error(
+        "helm.release-too-large",
+        "Helm stores the whole chart in one Secret of at most 1 MiB. Other files in the chart's folder count too.",
+        "Move archives and other large files out of the chart's folder, or list them in .helmignore.",
+        r'Secret "sh\.helm\.release\.\S+" is invalid: data: Too long.{0,60}',
+    ),
+    known_error(
         "helm.values-do-not-fit",
-        "A template cannot be rendered with these values. They are often written for another version of the chart.",
-        "Compare your values with `helm show values` of this version, near what {template} reads.",
+        "A template cannot be rendered with these values. The values are written for another version of the chart, "
+        "or the chart's template has a bug that only some values reach.",
+        "Compare your values with `helm show values` of this version, near what {template} reads. If the values are "
+        "right, use the newest patch of the chart. `helm template --debug` shows the result.",
         r"template: (?P<template>\S+\.(?:yaml|tpl)):\d+.{0,400}(?:nil pointer evaluating|wrong type|can't evaluate)",
-        r"(?:YAML )?parse error (?:on|at) \(?(?P<template>[\w/.-]+)",
+        r"(?:YAML )?parse error (?:on|at) \(?(?P<template>[\w/.-]+)(?:: error converting YAML.{0,200})?",
         r"values don't meet the specifications of the schema",
         r"execution error at \((?P<template>[\w/.-]+)",
         r"template: (?P<template>\S+\.(?:yaml|tpl)):\d+.{0,400}(?:invalid value; expected|error calling \w+)",
@@ -105,6 +129,7 @@ PROBLEMS = [
         "registry, raise --timeout.",
         symptoms=[
             r"(?:INSTALLATION|UPGRADE) FAILED: (?:context deadline exceeded|timed out waiting for the condition)",
+            r"(?:INSTALLATION|UPGRADE) FAILED: client rate limiter Wait returned an error.{0,60}",
             r"uninstallation completed with \d+ error.{0,100}(?:timed out|deadline exceeded|BackoffLimit)",
         ],
     ),

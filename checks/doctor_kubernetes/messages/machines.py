@@ -10,6 +10,7 @@ PROBLEMS = [
         "On the machine, run `sysctl -w fs.inotify.max_user_instances=512 fs.inotify.max_user_watches=524288`, and "
         "keep both in /etc/sysctl.d.",
         r"too many open files",
+        r"inotify_add_watch .{0,400}no space left on device",
     ),
     known_error(
         "machine.disk-full",
@@ -187,18 +188,29 @@ PROBLEMS = [
     ),
     known_error(
         "program.flag-unknown",
-        "The program was given a flag, command or feature gate that its release does not have. The program is older "
-        "or newer than the manifest, chart, script or guide, as happens with the tag `latest`.",
-        "Remove {flag}, or use the release that the manifest was written for. If a script prints the error, upgrade "
-        "the tool that the script calls, such as kind or kubectl.",
+        "The program was given a flag or feature gate that its release does not have. The name is misspelt, or the "
+        "program is older or newer than the manifest, chart, script or guide, as happens with the tag `latest`.",
+        "Pin the image to the release that the manifest or chart was written for, or remove {flag}. If a script "
+        "prints the error, upgrade the tool that the script calls, such as kind or kubectl.",
         r"unknown (?:shorthand )?flag: (?P<flag>[\w'-]+)",
         r"flag provided but not defined: (?P<flag>[\w-]+)",
         r"unrecognized feature gate: (?P<flag>\w+)",
         r"cannot set feature gate (?P<flag>\w+) to \w+, feature is locked",
         r'"(?P<flag>[\w-]+)" is not in the list of known controllers',
-        r'unknown command "(?P<flag>[^"]+)" for',
-        r"invalid port value \d+: only zero is allowed",
         r'admission-plugins plugin "(?P<flag>\w+)" is unknown',
+    ),
+    known_error(
+        "program.command-unknown",
+        "The program has no such command. The word is misspelt, belongs to a flag, or is a command of another release.",
+        "Compare {command} with the program's --help, and use the release that the guide or script was written for.",
+        r'unknown command "(?P<command>[^"]+)" for',
+    ),
+    known_error(
+        "program.insecure-port-removed",
+        "The manifest gives the API server an insecure port, and Kubernetes 1.20 and later have none. The image is "
+        "newer than the manifest.",
+        "Remove --insecure-port, or use the image that the manifest was written for.",
+        r"invalid port value \d+: only zero is allowed",
     ),
     known_error(
         "program.flag-value-wrong",
@@ -212,9 +224,10 @@ PROBLEMS = [
     ),
     known_error(
         "program.command-missing",
-        "The container's command is not in its image. The image has changed, or is not the one that the manifest "
-        "means.",
-        "Use the image that the manifest was written for, or correct the command {command}.",
+        "The command is not on the PATH. In a container, the image has changed, or is not the one that the manifest "
+        "means. On a machine, the program is not installed, or sudo has another PATH.",
+        "In a container, use the image that the manifest was written for. On a machine, install {command} in a "
+        "folder of root's PATH.",
         r'exec: "(?P<command>[^"]+)": (?:executable file not found|stat \S+ no such file or directory)',
         r"exec user process caused:? .?no such file or directory",
         r"/bin/sh: (?:\d+: )?(?P<command>[\w-]+): not found",
@@ -240,9 +253,10 @@ PROBLEMS = [
     ),
     known_error(
         "program.probe-misdirected",
-        "The probe asks a port, scheme or path that the program does not serve, so the kubelet restarts a working "
-        "container. A program that is still starting gives the same error.",
-        "Compare the probe with the flags that set the health address, and give a slow start more time.",
+        "Nothing answers the probe, so the kubelet restarts the container. The program is still starting, waits for "
+        "a server, or has exited. Or the probe asks a port, scheme or path that the program does not serve.",
+        "Read the container's log with --previous. If the log shows no error, compare the probe with the flags that "
+        "set the health address, and give a slow start more time.",
         r"Liveness probe failed: .{0,200}(?:connection refused|statuscode: 40[0134]|HTTP response to HTTPS)",
     ),
     known_error(
@@ -259,10 +273,11 @@ PROBLEMS = [
     ),
     known_error(
         "program.registry-unreachable",
-        "The node cannot reach the registry, or the registry limits or refuses it.",
+        "The node cannot reach the registry, does not trust its certificate, or the registry limits or refuses the "
+        "node.",
         "Use a mirror that the node reaches, load {image} onto the node, or add a pull Secret. The pause image is "
         "named in the container runtime's own configuration, as sandbox_image. On an edge node that goes offline, "
-        "set imagePullPolicy: IfNotPresent.",
+        "set imagePullPolicy: IfNotPresent. For x509, give the container runtime the registry's CA.",
         r'pull (?:and unpack )?image "(?P<image>[^"]+)".{0,900}(?:i/o timeout|connection refused|connection reset'
         r"|Timeout exceeded|deadline exceeded|no such host|handshake timeout|unauthorized|toomanyrequests|x509: "
         r").{0,80}",

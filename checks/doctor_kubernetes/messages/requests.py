@@ -27,7 +27,8 @@ PROBLEMS = [
         "The field cannot change after the object is created. Either the manifest changed it, or the cluster filled "
         "it in and the update would empty it again.",
         "Put the earlier value of {field} back. If a member fills the field in, keep the member's value with a "
-        "retention script in a ResourceInterpreterCustomization. A real change needs a new object.",
+        "retention script in a ResourceInterpreterCustomization. A real change needs a new object. For a Job of a "
+        "chart, delete the Job, and run Helm again.",
         r"(?:is invalid: \[?(?P<field>[\w.\[\]]+): .{0,1500})?field is immutable",
         r"(?P<field>spec): Forbidden: (?:pod updates may not change|spec is immutable|updates to statefulset spec)",
         r"(?P<field>[\w.\[\]]+): Invalid value: .{0,200}may not change once set",
@@ -82,7 +83,8 @@ PROBLEMS = [
         r"quantities must match the regular expression",
         r"cannot convert (?:int64|float64|bool|string) to (?:string|u?int\d*|bool)\b",
         symptoms=[
-            r"(?P<field>(?<![^ \[])[a-z][\w./\[\]-]+): (?:Required|Unsupported|Invalid|Duplicate) value.{0,400}",
+            r"(?P<field>(?<![^ \[])[a-z][\w./\[\]-]+): "
+            r"(?:(?:Required|Unsupported|Invalid|Duplicate) value|Not found: ).{0,400}",
             r"in version \S+ cannot be handled as a \w+: .{0,300}",
         ],
     ),
@@ -187,7 +189,7 @@ PROBLEMS = [
         r"Too many requests, please try again later",
         hints=[r"Waited for \S+ due to client-side throttling", r"Throttling request took"],
         severity=Severity.WARN,
-        symptoms=[r"client rate limiter Wait returned an error: (?:rate: Wait|context deadline)"],
+        symptoms=[r"\d 1 \w+\.go:\d+\] .{0,600}client rate limiter Wait returned an error: rate: Wait"],
     ),
     known_error(
         "request.server-too-slow",
@@ -271,7 +273,7 @@ PROBLEMS = [
         "and restart the extension.",
         r"bad status from \S+ 40[13]",
         r"subject with cn=(?P<name>\S+) is not in the allowed list",
-        r"unable to load configmap based request-header-client-ca-file",
+        r"unable to load configmap based request-header-client-ca-file(?!: (?:Get |Unauthorized))",
         r"Unable to get configmap/extension-apiserver-authentication",
         r"cluster doesn't provide requestheader-client-ca-file",
     ),

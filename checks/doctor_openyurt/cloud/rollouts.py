@@ -27,7 +27,8 @@ CSR_PENDING = Problem(
     why="yurt-manager approves a hub's certificate requests, and kube-controller-manager signs them. Until then a new "
     "hub does not start, and a running hub cannot renew its certificate.",
     fix="Find the request with `kubectl get csr`. If it is Pending, repair yurt-manager. If it is Approved and not "
-    "Issued, repair the signer in kube-controller-manager.",
+    "Issued, repair the signer in kube-controller-manager. If there is no request, check the join token and the "
+    "node's way to the API server.",
     signatures=[
         r"certificate request was not signed: (?:timed out|context deadline)",
         r"waiting for the (?:master|controller-manager) to sign the",
@@ -45,7 +46,11 @@ UPGRADE_FAILED = Problem(
     why="A YurtStaticSet upgrades each node through a worker pod. While one of them is Failed, the controller stops "
     "the upgrade on every node.",
     fix="Read the failed worker pod's log, repair the cause, and then delete that pod.",
-    signatures=[r"the latest static pod is not running", r"fail to init worker pod info, cause worker pod \S+ failed"],
+    signatures=[
+        r"the latest static pod is not running",
+        r"timeout waiting for static pod \S+ to be running",
+        r"fail to init worker pod info, cause worker pod \S+ failed",
+    ],
 )
 
 _SIGNERS = {"kubernetes.io/kube-apiserver-client": "client", "kubernetes.io/kubelet-serving": "server"}

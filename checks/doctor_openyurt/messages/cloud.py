@@ -8,12 +8,12 @@ PROBLEMS = [
         "tunnel.kubelet-unreachable",
         "For logs, exec and metrics the cloud dials the node's kubelet. An edge node has no address that the cloud "
         "reaches, so the request must go through raven or yurt-tunnel, and does not.",
-        "Check that raven's agent runs on both sides and that each Gateway has an active proxy endpoint. Let the API "
-        "server resolve node names by raven's DNS, with Hostname first in --kubelet-preferred-address-types. Outside "
-        "OpenYurt, open port 10250 of {node}.",
+        "Check that the tunnel's agent runs on the node. With raven, each Gateway needs an active proxy endpoint. "
+        "Let the API server resolve node names by the DNS of raven or yurt-tunnel, with Hostname first in "
+        "--kubelet-preferred-address-types. Outside OpenYurt, open port 10250 of {node}.",
         r"https://(?P<node>[\w.-]+):10250/\w+.{0,400}(?:timeout|timed out|refused|no route|no such host|EOF"
         r"|exceeded).{0,40}",
-        r"error dialing backend: .{0,200}",
+        r"error dialing backend: (?!dial tcp \S+:[568]?443:|tls: |x509: ).{0,200}",
         r"unable to handle the request \( ?(?:get )?pods/(?:log|exec)",
         r"https://(?P<node>[\w.-]+):10250/\S* (?:Service Unavailable|Bad Gateway)",
         r"prevented the request from succeeding \( ?(?:get )?pods/(?:log|exec)",
@@ -94,7 +94,8 @@ PROBLEMS = [
         "yurt-manager.crd-missing",
         "The cluster does not serve this OpenYurt kind at that version. Helm installs a chart's CRDs once, and never "
         "upgrades them.",
-        "Apply the CRDs of yurt-manager's release, and use an apiVersion that `kubectl api-resources` lists.",
+        "Install the yurt-manager chart before the other charts. After an upgrade, apply the CRDs of yurt-manager's "
+        "release, and use an apiVersion that `kubectl api-resources` lists.",
         r'no matches for kind "(?P<kind>\w+)" in version "(?P<version>\w+\.openyurt\.io/\w+)"',
         r"could not find the requested resource \(\w+ \w+\.\w+\.openyurt\.io",
         r"doesn't have a resource type \"(?:nodepools?|np|yurt\w+|gateways?)\"",
@@ -106,7 +107,8 @@ PROBLEMS = [
         "yurt-manager.webhook-unreachable",
         "Each write to an OpenYurt object passes yurt-manager's webhook. The API server cannot reach it: the pod is "
         "not ready, runs on an edge node, or lies behind a broken pod network or a proxy.",
-        "Run yurt-manager on a cloud node, wait until it is ready, and add .svc to the API server's NO_PROXY.",
+        "Run yurt-manager on a cloud node, wait until it is ready, and add .svc to the API server's NO_PROXY. Just "
+        "after an install, wait a minute and try again.",
         r"(?:failed calling|conversion) webhook .{0,200}https://yurt-(?:app-)?(?:manager|webhook)[\w.-]*\.svc.{0,300}"
         r"(?:refused|timeout|exceeded|Unavailable|EOF|no route to host|no endpoints).{0,60}",
     ),
@@ -121,6 +123,15 @@ PROBLEMS = [
         r"failed to start webhook controller for waiting more than",
         r"https://yurt-(?:app-)?(?:manager|webhook)[\w.-]*\.svc\S* .{0,80}x509: certificate signed by unknown "
         r"authority.{0,160}",
+    ),
+    known_error(
+        "yurt-manager.webhook-of-earlier-install",
+        "A CRD or a webhook configuration still calls the Service of yurt-app-manager. yurt-manager has replaced "
+        "that component, and Helm does not remove or update CRDs.",
+        "Apply the CRDs of yurt-manager's release, and delete the webhook configurations of yurt-app-manager. Then "
+        "restart yurt-manager. If you still use yurt-app-manager, install its Service again.",
+        r"webhook .{0,200}https://yurt-app-[\w.-]+\.svc\S* (?:service \S+ not found|.{0,60}certificate is valid for "
+        r"yurt-manager.{0,400})",
     ),
     known_error(
         "yurt-manager.pool-is-fixed",

@@ -115,7 +115,6 @@ PROBLEMS = [
         r"Pod:? \S+ .{0,60}can not be updated",
         r"Pod: \S+ image is not ready, reason",
         r"Not support ota upgrade pod type",
-        r"timeout waiting for static pod \S+ to be running",
     ),
     known_error(
         "yurthub.coordinator-unavailable",

@@ -48,7 +48,6 @@ PROBLEMS = [
         r"workingMode must be pointed out as cloud or edge",
         r"Subnet can.t be empty, you must specify",
         r"The .--cloud-nodes. parameter cannot be empty",
-        r"either .--kubeconfig., .{0,40} need to be set",
         r"static-pods (?:is empty|\(\S*\) (?:value|format) is invalid)",
         r"bootstrap token is empty|yurthub version should not be empty",
     ),
@@ -82,6 +81,7 @@ PROBLEMS = [
         r"unexpected error when reading kubeadm-config ConfigMap",
         r"validate the identity of the API Server: "
         r'(?:configmaps "cluster-info" (?:not found|is forbidden.{0,200})|Unauthorized)',
+        r'configmaps "cluster-info" is forbidden: User "system:anonymous" cannot .{0,100}',
         by="yurtadm yurthub",
     ),
     known_error(
@@ -98,21 +98,40 @@ PROBLEMS = [
         by="yurtadm yurthub kubelet raven",
     ),
     known_error(
+        "yurtadm.earlier-certificates-remain",
+        "The join reached the API server with a certificate that the cluster does not accept. The certificates of "
+        "the kubelet or of YurtHub are left from an earlier cluster.",
+        "Run `yurtadm reset`, move /var/lib/yurthub and /var/lib/kubelet/pki aside, and join again with a new token.",
+        r"error uploading crisocket: .{0,200}(?:Unauthorized|signed by unknown authority)",
+        confirm="node",
+    ),
+    known_error(
         "yurtadm.hub-not-answering",
         "The kubelet and the pods of an edge node reach the API server through YurtHub, and nothing listens at the "
-        "hub's port. The hub has not started, or still waits for its certificates.",
+        "hub's port. The hub has not started, or still waits for its certificates. The kubelet starts a hub that is "
+        "a static pod, so a kubelet or container runtime that fails has the same effect.",
         "Read the hub's log with `crictl logs`, or `journalctl -u yurthub` from v1.7. Check that its image can be "
-        "pulled and that `kubectl get csr` shows its requests as Issued.",
+        "pulled and that `kubectl get csr` shows its requests as Issued. If there is no hub container, read "
+        "`journalctl -u kubelet`.",
         r"dial tcp (?P<hub>(?:127\.0\.0\.1|169\.254\.2\.1|\[::1\]):1026[1789]): (?:connect: connection refused|i/o "
         r"timeout)",
         r"yurt-?hub (?:service )?is not (?:active|ready)",
-        r"check yurthub status fail",
-        r"convert the kubernetes node to a yurt node: (?:context deadline exceeded|timed out waiting)",
-        r"yurt-hub-\S+ failed, after retry \d+ times",
         r"https?://(?P<hub>(?:127\.0\.0\.1|169\.254\.2\.1):1026[178])/\S* "
         r".{0,40}(?:Timeout exceeded|deadline exceeded)",
         r"(?:start|enable) yurthub service failed",
         symptoms=[r"waiting (?:hub agent|yurt hub) ready"],
+        confirm="node",
+    ),
+    known_error(
+        "yurtadm.hub-wait-ran-out",
+        "The conversion waits a fixed time for YurtHub, and that time ran out. The hub may only be slow, because of "
+        "its image or its certificates. Otherwise the hub crashes, or its certificate requests are not approved.",
+        "Look at the hub now. If the hub runs, convert again with a newer release or a longer "
+        "--yurthub-healthcheck-timeout. Otherwise read the hub's log on the node, and check its image and `kubectl "
+        "get csr`.",
+        r"convert the kubernetes node to a yurt node: (?:context deadline exceeded|timed out waiting)",
+        r"yurt-hub-\S+ failed, after retry \d+ times",
+        r"check yurthub status fail",
         confirm="node",
     ),
     known_error(
@@ -127,14 +146,22 @@ PROBLEMS = [
         r"may conflict with the conversion job name",
         r"keep node \S+ cordoned after failed",
         r"node-servant-image is empty",
-        r"get (?:apiserverAddr|apiServerAddress|kubeletConfPath) (?:format err|err|empty)",
         r"Cannot do the (?:convert|revert), the status of",
-        r"kubeadm-flags\.env error format|no matching string .{1,100} in file \S*kube",
-        r"kubelet config path format incorrect|podManifestPath format incorrect",
         symptoms=[
             r"(?:could not|fail to) (?:convert the kubernetes|revert the yurt) node to a",
             r"(?:could not|fail to) (?:validate|complete) the revert option",
         ],
+    ),
+    known_error(
+        "yurtadm.kubelet-files-differ",
+        "The conversion reads the kubelet's drop-in file and kubeconfig as kubeadm writes them. On this node, one of "
+        "the files is in another place or has another form.",
+        "Find the files with `systemctl cat kubelet`, and name the drop-in file with --kubeadm-conf-path if your "
+        "release has that flag. Otherwise convert the node by hand, or add the node with `yurtadm join`.",
+        r"get (?:apiserverAddr|apiServerAddress|kubeletConfPath) (?:format err|err|empty)",
+        r"kubeadm-flags\.env error format|no matching string .{1,100} in file \S*kube",
+        r"kubelet config path format incorrect|podManifestPath format incorrect",
+        confirm="node",
     ),
     known_error(
         "yurtadm.not-converted",
@@ -170,10 +197,11 @@ PROBLEMS = [
     ),
     known_error(
         "yurtadm.conversion-timed-out",
-        "The Job that converts the node did not end in time. Its pod cannot pull the servant image, keeps failing, or "
-        "waits for a YurtHub that does not become ready.",
+        "The Job that converts the node did not end in time. Its pod cannot pull the servant image, keeps failing, "
+        "waits for a YurtHub that does not become ready, or is only slow.",
         "Describe the pod of Job {job} in kube-system. If its image is not pulled, name one that the node can reach. "
-        "Otherwise read that pod's log, and then YurtHub's.",
+        "Otherwise read that pod's log, and then YurtHub's. If the Job has succeeded since, only the wait was too "
+        "short: raise --wait-servant-job-timeout.",
         r"fail to run servant job\((?P<job>[^)\s]+)\): wait for job to be complete timeout",
     ),
     known_error(
@@ -215,7 +243,7 @@ PROBLEMS = [
         "reach the API server.",
         "On the node, read `journalctl -u kubelet` and the hub's log. In the cloud, check `kubectl get csr` and that "
         "yurt-manager runs.",
-        symptoms=[r"(?:timed out waiting for the condition|context deadline exceeded)$"],
+        symptoms=[r"(?:timed out waiting for the condition|context deadline(?: exceeded)?)$"],
         context=r"yurt(?:adm|ctl) join",
         by="yurtadm",
         confirm="node",

@@ -9,6 +9,7 @@ PROBLEMS = [
         "1.7.0",
         "yurt-manager's role lacks the right to mark a pod as upgradable over the air.",
         r'User "system:serviceaccount:kube-system:yurt-manager[\w-]*" cannot patch resource "pods/status"',
+        repair="Upgrade with the chart, because a new image alone does not change the role.",
     ),
     known_bug(
         "manager-may-not-update-nodes",
@@ -16,6 +17,7 @@ PROBLEMS = [
         "1.5.0",
         "yurt-manager's role lacks nodes/status, so its node lifecycle controller cannot mark a node as not ready.",
         r'User "system:serviceaccount:kube-system:yurt-manager[\w-]*" cannot update resource "nodes/status"',
+        repair="Upgrade with the chart, because a new image alone does not change the role.",
     ),
     known_bug(
         "hub-cache-map-race",
@@ -131,6 +133,7 @@ PROBLEMS = [
         "1.3.0",
         "The controller's role lacks the right to delete pods, so it cannot update a DaemonSet's pods.",
         r'User "system:serviceaccount:kube-system:yurt-controller-manager" cannot delete resource "pods"',
+        repair="Upgrade with the chart, because a new image alone does not change the role.",
     ),
     known_bug(
         "gateway-calico-type",
@@ -153,5 +156,6 @@ PROBLEMS = [
         "`yurtctl convert` deletes the ClusterRoleBinding system:controller:node-controller, which "
         "kube-controller-manager also needs to give nodes their pod ranges.",
         r'User "system:serviceaccount:kube-system:node-controller" cannot \w+ resource "nodes".{0,60}',
+        repair="In a cluster that was converted already, create that ClusterRoleBinding again.",
     ),
 ]

@@ -27,6 +27,17 @@ PROBLEMS = [
         confirm="node",
     ),
     known_error(
+        "listed.edge-pods-not-configured",
+        "The kubelet cannot build the container's settings. On an edge node, the kubelet most often has no list of "
+        "Services, because YurtHub holds that list back. Otherwise a ConfigMap or Secret is missing.",
+        "Read the Events of {pod}, and give them to `doctor explain`. Then read the log of YurtHub on that node.",
+        symptoms=[
+            r"(?<![\w-])(?P<pod>(?:kube-flannel-ds|kube-proxy|raven-agent)-\S+) 0/\d "
+            r"(?:Init:)?CreateContainerConfigError"
+        ],
+        confirm="node",
+    ),
+    known_error(
         "listed.tunnel-crashes",
         "The tunnel's pods exit when their certificate requests are not approved, when the server's Service has no "
         "address that the edge can use, or when the kernel lacks a module for raven's VPN.",

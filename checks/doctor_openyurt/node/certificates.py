@@ -22,7 +22,7 @@ MISSING = Problem(
     why="A hub that lacks a certificate asks the cloud for one, and exits after four minutes without an answer.",
     fix="Check that the hub reaches --server-addr with a valid join token, and that its requests are approved: "
     "`kubectl get csr`.",
-    signatures=_PREPARATION,
+    signatures=[*_PREPARATION, r"hub certificates preparation failed, (?:timed out waiting|context deadline)"],
     confirm="node",
 )
 EXPIRES = Problem(

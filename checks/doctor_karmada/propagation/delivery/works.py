@@ -58,7 +58,7 @@ NAMESPACE_MISSING = Problem(
     "controller is off.",
     fix="Create the namespace in Karmada without the label namespace.karmada.io/skip-auto-propagation, or create it "
     "in the member. Karmada never propagates kube-* and karmada-* namespaces.",
-    signatures=[_WRITE_FAILED + r'.{0,200}namespaces "[^"\s]+" not found'],
+    signatures=[_WRITE_FAILED + r'(?!.*in control plane).{0,200}namespaces "[^"\s]+" not found'],
     confirm="why {kind}/{name} [-n {namespace}]",
 )
 DENIED = Problem(

@@ -1,0 +1,128 @@
+"""Pairs of errors that read alike and have different causes. ⏎ stands for a line break."""
+
+import pytest
+
+from doctor.explain import explain_text
+from doctor.explain.confirm import worded_fix
+from doctor.explain.wording import plain
+from tests.test_explain import PROBLEMS, codes, effect, matches
+from tests.test_explain_wordings import TABLE
+
+POD = "E0101 10:00:00.000000       1 run.go:74] "
+INIT = "I0101 10:00:00.000000 4242 deploy.go:145] kubeconfig file: /root/.kube/config, kubernetes: https://a:6443\n"
+SERVICE = "karmada-apiserver.karmada-system.svc.cluster.local:5443"
+WORDING = dict(TABLE)
+
+
+@pytest.mark.parametrize(
+    ("code", "old", "new"),
+    [
+        ("dns.service-name-misresolved", "127.0.0.1", "10.96.4.4"),
+        ("dns.service-name-misresolved", "dial tcp", "proxyconnect tcp: dial tcp"),
+        ("dns.name-is-loopback", "api.east.example", "localhost"),
+        ("dns.name-is-loopback", "api.east.example", "127.0.0.1"),
+        ("dns.name-is-intercepted", "198.18.", "198.51."),
+        ("setup.pod-cannot-resolve-karmada", "unable to load configmap based request-header-client-ca-file", "failed"),
+        ("karmadactl.addons-needs-two-kubeconfigs", "addons enable karmada-search", "init"),
+        ("karmadactl.member-kubeconfig-wrong", "joining cluster", "control plane rest"),
+        ("karmadactl.token-needs-kubeconfig-flag", "no such file or directory", "permission denied"),
+        ("karmadactl.kubeconfig-has-no-ca", "no CA certificates found in kubeconfig", "x509: malformed certificate"),
+        ("helm.chart-folder-missing", 'path "./charts/fleet"', "repo fleet"),
+        ("helm.repository-not-added", "repo fleet", 'path "./fleet"'),
+        ("helm.release-too-large", "sh.helm.release.v1.", ""),
+        ("karmadactl.register-timed-out", "client rate limiter Wait returned an error", "bent sprocket"),
+        ("yurtadm.hub-wait-ran-out", "context deadline exceeded", "exit status 1"),
+        ("setup.etcd-data-remains", "karmadactl init", "kubectl create namespace fleet"),
+        ("setup.crds-of-other-release", "karmadactl init", "kubectl apply -k crds"),
+        ("setup.node-port-refused", "karmada-apiserver", "web"),
+        ("karmadactl.register-role-missing", "rbac-generator", "east"),
+        ("karmadactl.promote-needs-namespace", "control plane", "cluster east"),
+        ("template.api-version-wrong", "v1beta1", "v1alpha1"),
+        ("access.no-member-answers", "*", "east"),
+        ("access.exec-cannot-dial-member", "6443", "10250"),
+        ("program.command-unknown", 'command "dploy" for', "flag: --dploy for"),
+        ("program.insecure-port-removed", "only zero is allowed", "out of range"),
+        ("yurt-manager.webhook-of-earlier-install", "yurt-app-manager", "yurt-manager"),
+        ("yurtadm.earlier-certificates-remain", "Unauthorized", "timed out waiting for the condition"),
+        ("yurtadm.kubelet-files-differ", "get apiserverAddr err", "node-servant-image is empty"),
+        ("listed.edge-pods-not-configured", "kube-proxy", "web"),
+    ],
+)
+def test_a_cause_stays_quiet_when_its_circumstance_changes(code, old, new):
+    assert code in codes(WORDING[code])
+    assert code not in codes(WORDING[code].replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("address", "is_foreign"),
+    [("127.0.1.1", True), ("[::1]", True), ("44.1.2.3", True), ("172.20.0.9", False), ("34.118.230.1", False)],
+)
+def test_a_services_name_is_compared_with_the_address_that_was_dialled(address, is_foreign):
+    error = f"dial tcp {address}:5443: i/o timeout"
+    for line in (f'Get "https://{SERVICE}/api": {error}', f'connect to {{Addr: "{SERVICE}", }}. Err: {error}'):
+        assert (codes(POD + line)[0] == "dns.service-name-misresolved") is is_foreign
+
+
+def test_a_failed_request_for_the_front_proxys_configmap_is_not_blamed_on_the_front_proxy():
+    wrapper = f"{POD}unable to load configmap based request-header-client-ca-file: "
+    assert "request.front-proxy-untrusted" not in codes(f'{wrapper}Get "https://{SERVICE}/api": EOF')
+    assert "request.front-proxy-untrusted" in codes(f'{wrapper}configmaps "a" is forbidden')
+
+
+def test_the_time_limit_in_a_url_is_no_timeout():
+    call = 'failed calling webhook "a.kb.io": Post "https://yurt-manager-webhook.kube-system.svc/a?timeout=10s": '
+    assert "yurt-manager.webhook-unreachable" not in codes(call + "bent sprocket")
+    assert "yurt-manager.webhook-unreachable" in codes(call + "i/o timeout")
+    assert plain("/a?timeout=9m1s&timeoutSeconds=541&watch=true /b?x=1&timeout=3s") == "/a?watch=true /b?x=1"
+
+
+def test_a_wait_that_ran_out_is_not_throttling():
+    error = "client rate limiter Wait returned an error: context deadline exceeded"
+    assert (codes(error), effect(error).code) == ([], "request.time-ran-out")
+    assert codes(f"$ karmadactl init\nerror: {error}") == ["karmadactl.init-timed-out"]
+
+
+def test_a_routine_warning_is_neither_a_cause_nor_the_error():
+    error = 'Get "https://ip.example/raw": dial tcp 192.0.2.9:443: i/o timeout'
+    warning = f"W0101 10:00:01.000000 4242 deploy.go:477] Failed to obtain internet IP.  {error}\n"
+    answer = explain_text(INIT + warning + INIT, PROBLEMS)
+    assert (answer.matches, answer.error) == ([], "")
+    assert codes(f"{INIT}{warning}error: context deadline exceeded") == ["karmadactl.init-timed-out"]
+    assert "endpoint.filtered" in codes(f"{INIT}error: {error}\n{warning}")
+
+
+def test_a_line_of_a_terminals_width_is_whole_when_another_line_is_wider():
+    last = "I0101 10:00:02.000000 4242 cert.go:229] Generate a certificate".ljust(80, ".")
+    assert codes(f'{INIT}{last}\nnamespaces "fleet" already exists') == ["setup.etcd-data-remains"]
+
+
+def test_a_bug_leads_a_lasting_cause_only_when_the_text_shows_its_release():
+    error = "error: failed to get serviceAccount secret, error: timed out waiting for the condition"
+    lasting, bug = "karmadactl.member-token-not-issued", "bug.join-kubernetes-1-24"
+    banner = 'karmadactl version: version.Info{GitVersion:"%s"}\n'
+    assert codes(error) == [lasting, bug]
+    assert "no version" in matches(error)[1].note
+    assert codes(banner % "v1.2.0" + error) == [bug, lasting]
+    assert codes(banner % "v1.5.0" + error) == [lasting]
+
+
+def test_a_bug_in_what_was_installed_needs_more_than_an_upgrade():
+    error = 'User "system:node:east" cannot delete resource "works"'
+    for text in (error, f'karmadactl version: version.Info{{GitVersion:"v1.4.0"}}\n{error}'):
+        assert "ClusterRole system:karmada:agent" in matches(text)[0].fix
+
+
+def test_a_fix_names_each_plain_value_outside_its_commands():
+    assert "remove --colour." in matches("Error: unknown flag: --colour")[0].fix
+    values = {"a": "spec.ports[0]", "b": "--all", "c": "`id`"}
+    assert worded_fix("Correct {a}, run `x {a} {b}`, drop {b} {c}.", values) == (
+        "Correct spec.ports[0], run `x A B`, drop --all C."
+    )
+
+
+def test_no_fix_hides_a_plain_value_that_its_error_holds():
+    best = [match for _, error in TABLE for match in matches(error)[:1]]
+    named = [(it, name, value) for it in best for name, value in it.values.items()]
+    used = [(it.code, value) for it, name, value in named if f"{{{name}}}" in PROBLEMS[it.code].fix]
+    assert len(used) > 50
+    assert [(code, value) for code, value in used if not any(value in it.fix for it in best if it.code == code)] == []
