@@ -13,6 +13,8 @@ _ENTITY = re.compile(r"&(?:quot|apos|lt|gt|amp|#3[49]);")
 _TIME_LIMIT = re.compile(r"(?:[?&]timeout(?:Seconds)?=\w+)+(?![\w&])|(?<=[?&])timeout(?:Seconds)?=\w+&")
 _TYPOGRAPHY = str.maketrans("\u201c\u201d\u2018\u2019", "\"\"''")
 _MARGIN = re.compile(r"^[ \t>│|]+|[ \t│|]+$")
+_BOX = re.compile(r"^│ ?(.*[^ \n]) *│$", re.M)
+"""A line as k9s draws it."""
 # No error is told by a word this long, and a careless pattern would take minutes over it.
 _LONGEST_WORD = 300
 _BLOB = re.compile(rf'(?<![^"])[^"]{{{_LONGEST_WORD},}}')
@@ -38,6 +40,7 @@ def plain(line: str) -> str:
 
 def readings(paste: str) -> list[str]:
     """The ways to read a text whose lines may have been wrapped, likeliest first. Line numbers stay as they were."""
+    paste = _BOX.sub(r"\1", paste)
     messages: list[list[str]] = []
     for line in paste.split("\n"):
         if not messages or _NEW_MESSAGE.match(line):

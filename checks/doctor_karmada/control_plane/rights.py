@@ -28,7 +28,9 @@ TOKEN_KEY_WRONG = Problem(
     severity=Severity.FAIL,
     why="The API server signs ServiceAccount tokens with one key and verifies them with others. When no verifying key "
     "fits the signing key, the API server rejects its own tokens, and kube-controller-manager cannot log in.",
-    fix="Make --service-account-key-file of karmada-apiserver name the key of --service-account-signing-key-file.",
+    fix="If only one client is rejected, its token is from another cluster, such as the host: give the client a token "
+    "of Karmada. If kube-controller-manager is rejected too, make --service-account-key-file of karmada-apiserver "
+    "name the key of --service-account-signing-key-file.",
     confirm="check --host-kubeconfig {host_kubeconfig}",
     signatures=[r"invalid bearer token, \S*go-jose\S* error in cryptographic primitive"],
 )

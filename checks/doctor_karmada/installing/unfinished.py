@@ -32,7 +32,8 @@ SETUP_JOB_GONE = Problem(
     why="The chart's pods wait for a ConfigMap that its static-resource Job writes last. Without that Job they wait "
     "for ever.",
     fix="Read the log of the Job karmada-static-resource. If the Job is gone, run `helm upgrade` with the same "
-    "values to create it again.",
+    "values to create it again. If Karmada worked before, etcd has lost its data, as when its pod moves to another "
+    "node: bring the pod back to that node, or restore a snapshot, first.",
     symptoms=[r"wait for karmada-static-resource-job finished", r'configmaps "karmada-version" not found'],
     confirm="check --kubeconfig {host_kubeconfig}",
 )

@@ -57,7 +57,8 @@ NO_REFERENCE = Problem(
     severity=Severity.FAIL,
     why=f"{_TWO_SECRETS} An agent stores only those that its --report-secrets names.",
     fix="Start the agent with --report-secrets=KubeCredentials,KubeImpersonator. For a Push member, create the "
-    "Secret and name it in the Cluster.",
+    "Secret and name it in the Cluster. A karmadactl older than Karmada may have joined the member without that "
+    "Secret: use the karmadactl of Karmada's release.",
     signatures=[r"the impersonatorSecretRef of cluster (?:(?P<cluster>\S+) )?is nil"],
     confirm="check [--cluster {cluster}]",
 )

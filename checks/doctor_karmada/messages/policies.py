@@ -148,7 +148,7 @@ PROBLEMS = [
         "template.exists-in-member",
         "The member has an object of that name, which this Karmada does not know as its own.",
         "To let Karmada overwrite the member's object, set conflictResolution: Overwrite in the policy (v1.7 or "
-        "later). Otherwise rename one of the two.",
+        "later). Deleting the template then deletes the member's object too. Otherwise rename one of the two.",
         r'Failed to (?:apply all manifests|create resource|sync work).{0,200}"(?P<object>[^"]+)" already exists',
     ),
     known_error(

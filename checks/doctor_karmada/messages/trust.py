@@ -85,6 +85,7 @@ PROBLEMS = [
         "client itself sent no credential, give the client one.",
         r'User "(?:system:anonymous|front-proxy[\w-]*|aggregator)" cannot \w+ resource "\w+" in API group "'
         r"(?:cluster|search)\.karmada\.io",
+        ended_by=r"Caches are synced for RequestHeaderAuthRequestController",
         confirm="check --host-kubeconfig {host_kubeconfig}",
     ),
 ]

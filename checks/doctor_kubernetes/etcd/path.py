@@ -62,7 +62,8 @@ NAME_UNKNOWN = Problem(
     why="DNS answers that etcd's name does not exist. For a Service that has ready pods, the cluster domain in the "
     "name is not this cluster's.",
     fix="Start etcd's pods. If they are ready, put the host cluster's real domain into --etcd-servers "
-    "(--host-cluster-domain of karmadactl init, clusterDomain of the chart).",
+    "(--host-cluster-domain of karmadactl init, clusterDomain of the chart). If the domain is right, check the host's "
+    "CoreDNS, and that the pod's nameserver is CoreDNS.",
     confirm="check --host-kubeconfig {host_kubeconfig}",
     symptoms=[r"lookup (?P<name>[\w.-]*etcd[\w.-]*).{0,60}no such host"],
 )

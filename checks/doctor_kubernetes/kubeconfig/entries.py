@@ -31,7 +31,7 @@ ENTRY_MISSING = Problem(
     "localhost:8080 or asks for a user name.",
     fix="Give the right file with --kubeconfig, and a context that `kubectl config get-contexts` lists. karmadactl "
     "takes --karmada-context for Karmada and --cluster-context for a member. `unjoin` and `promote` use the "
-    "member's name as the context by default.",
+    "member's name as the context by default. `addons enable` needs --member-context for an estimator.",
     signatures=[
         r"context was not found for specified context(?:: (?P<context>[\w@./:-]+))?",
         r'context "(?P<context>[^"]+)" does not exist',

@@ -74,12 +74,13 @@ PROBLEMS = [
     ),
     known_error(
         "request.value-wrong",
-        "A field is missing, or its value is of a type or choice that the API does not take.",
+        "A field is missing, or its value is of a type or choice that the API does not take beside the other fields.",
         "Correct {field} as the error says. Quote a number or a boolean where a string is wanted.",
         r"cannot unmarshal \w+ into Go (?:struct field|value of type) (?P<field>\S+)",
         r'missing required field "(?P<field>[^"]+)"',
         r"(?P<field>[\w.\[\]]+) in body (?:must be of type|should|is required)",
         r"ValidationError\((?P<field>[\w.\[\]]+)\): invalid type for",
+        r"(?P<field>(?<![^ \[])[a-z][\w./\[\]-]+): Forbidden: (?:may|must) (?:not|only) be (?:used|set|specified)",
         r"quantities must match the regular expression",
         r"cannot convert (?:int64|float64|bool|string) to (?:string|u?int\d*|bool)\b",
         symptoms=[

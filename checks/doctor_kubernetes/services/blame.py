@@ -13,7 +13,8 @@ MISSING = Problem(
     "service.missing",
     severity=Severity.WARN,
     why="Clients find the server by the name of this Service. Without it the name does not resolve.",
-    fix="Create the Service again, or correct the name, namespace and cluster domain that the client uses.",
+    fix="If an install is running, wait: an APIService or a webhook can be made before its Service. Otherwise create "
+    "the Service again, or correct the name, namespace and cluster domain that the client uses.",
     confirm="check --host-kubeconfig {host_kubeconfig}",
     signatures=[
         r"service/(?P<service>\S+) in (?P<namespace>\S+) is not present",

@@ -13,10 +13,11 @@ async def take_over(workload: Workload, members: list[Cluster]) -> Fix:
         read = (await member_kubectl(see, member))("get", *workload.reference, "-o", "yaml")
         name = file_name(see, member.name, workload.kind.plural, *filter(None, [workload.namespace]), workload.name)
         backups.append(save(read, f"./{name}.yaml"))
+    contents = ", with all that the Namespace holds" if workload.kind.kind == "Namespace" else ""
     return workload.edit_template(
         "Rename one of the two objects if they are different things. If they are the same, let Karmada manage the "
         "member's object. The commands save the member's object here, and the template then overwrites it, replicas "
-        "included. Deleting the template later deletes that object too.",
+        f"included. Deleting the template later deletes that object too{contents}.",
         *backups,
         workload.kubectl("annotate", "--overwrite", "work.karmada.io/conflict-resolution=overwrite"),
     )

@@ -42,7 +42,9 @@ CONFLICT = Problem(
     "Karmada also disowns its own copy once the copy has lost the label karmada.io/managed, as happens when the "
     "controller is upgraded to v1.10 before karmada-webhook.",
     fix="To let Karmada take over and overwrite the member's object, set conflictResolution: Overwrite in the "
-    "policy, or use `karmadactl promote`. Otherwise rename one of the two objects.",
+    "policy, or use `karmadactl promote`. Deleting the template then deletes the member's object too, and a "
+    "Namespace goes with all that it holds. Otherwise rename one of the two objects. A Namespace that the member has "
+    "already needs no repair: workloads still arrive in that Namespace.",
     signatures=[
         r"resource\(kind=(?P<kind>\w+), (?P<namespace>[\w-]*)/(?P<name>[^\s)]+)\) "
         r"already exists? in (?:the )?cluster (?P<cluster>\S+)",
