@@ -114,6 +114,15 @@ def test_a_workload_without_a_policy_is_a_failure_once_an_edit_waits(world, gene
     assert world.fault("no-policy").severity == severity
 
 
+@pytest.mark.parametrize(("replicas", "severity"), [(1, "warn"), (4, "fail")])
+def test_scaling_counts_as_an_edit_in_a_release_that_reports_no_generations(world, replicas, severity):
+    world.propagate()
+    drop_policy(world)
+    with world.edit(MAIN, Deployment, "api") as template:
+        template["spec"]["replicas"] = replicas
+    assert world.fault("no-policy").severity == severity
+
+
 def test_the_scheduler_is_not_blamed_for_a_binding_that_it_ignores(world):
     world.propagate(on(*BOTH), kind=ConfigMap, body={})
     with world.binding() as binding:

@@ -48,13 +48,18 @@ def _generations(workload: Workload, members: list[str]) -> dict[str, int]:
     return {name: number for name, number in runs.items() if isinstance(number, int) and number > 0}
 
 
-def is_waiting(workload: Workload, template: Metadata) -> bool:
+async def is_waiting(workload: Workload, template: Metadata) -> bool:
     """Whether a template that has lost its policy has been edited since."""
     members = workload.binding.targets if workload.binding else []
     if runs := _generations(workload, members):
         # Karmada has removed the claim's annotations, which is a new generation of a Deployment.
         return template.generation - min(runs.values()) > (1 if workload.kind.kind == "Deployment" else 0)
-    return any(_is_older(workload, member, template.edited_at) for member in members)
+    if any(_is_older(workload, member, template.edited_at) for member in members):
+        return True
+    # Scaling leaves no time on the template.
+    if not (workload.binding and (bound := workload.binding.spec.replicas)):
+        return False
+    return dig(await workload.see.optional(workload.document()), "spec", "replicas") not in (None, bound)
 
 
 def _missing(members: list[str]) -> str:

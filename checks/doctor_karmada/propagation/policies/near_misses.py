@@ -178,15 +178,15 @@ async def unselected(workload: Workload, template: Metadata, busy: set[Selection
         evidence=evidence,
         fix=await _fix(workload, near),
         brief="none selects it" + (f"; {near.selection.policy.name} {near.difference}" if near else ""),
-        severity=_severity(workload, template),
+        severity=await _severity(workload, template),
     )
 
 
-def _severity(workload: Workload, template: Metadata) -> Severity:
+async def _severity(workload: Workload, template: Metadata) -> Severity:
     """A workload may be left without a policy on purpose, until someone edits it."""
     if not workload.binding:
         return Severity.FAIL if workload.is_asked_about else Severity.WARN
-    return Severity.FAIL if workload.policy or edits.is_waiting(workload, template) else Severity.WARN
+    return Severity.FAIL if workload.policy or await edits.is_waiting(workload, template) else Severity.WARN
 
 
 def _wording(workload: Workload, near: _NearMiss | None) -> tuple[str, list[Quote]]:
