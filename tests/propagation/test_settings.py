@@ -40,6 +40,15 @@ def test_lists_of_skipped_namespaces_add_up(world):
     assert world.fault("template-skipped", "team,kube-.*").subject.name == "karmada-controller-manager"
 
 
+@pytest.mark.parametrize(("flag", "own", "other"), [("apis", "apps/v1", "batch"), ("namespaces", "team", "other")])
+def test_a_workload_that_is_skipped_after_it_was_propagated_no_longer_follows_its_edits(world, flag, own, other):
+    world.propagate()
+    world.set_flag(MANAGER, f"skipped-propagating-{flag}", other)
+    world.assert_quiet()
+    world.set_flag(MANAGER, f"skipped-propagating-{flag}", own)
+    assert world.fault("template-skipped", own).subject.name == MANAGER
+
+
 def test_the_other_kinds_of_a_skipped_api_stay_skipped(world):
     world.add_template()
     world.add_policy()

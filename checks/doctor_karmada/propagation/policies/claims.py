@@ -43,7 +43,8 @@ async def faults(workload: Workload, template: Metadata, busy: set[Selection]) -
         workload.note(Step.POLICY, str(claimant.subject))
         if not workload.is_by_binding and (fault := await competing.contested(workload, claimant, selections)):
             yield fault
-        if fault := _overrides_awaited(workload, claimant) or await _outdated(workload, claimant, binding):
+        fault = await misplaced.skipped_since_bound(workload) or _overrides_awaited(workload, claimant)
+        if fault := fault or await _outdated(workload, claimant, binding):
             yield fault
     elif binding and binding.spec.required_by and not selections:
         workload.note(Step.POLICY, f"none needed: it follows {listing(d.name for d in binding.spec.required_by)}")

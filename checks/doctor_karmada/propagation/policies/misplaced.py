@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from doctor import HOST, MAIN, Evidence, Fix, Problem, Quote, Resource, Severity, kube, shell
+from doctor import HOST, MAIN, Evidence, Fix, Problem, Quote, Resource, Severity, derived, kube, shell
 from doctor.karmada.fixes.workloads import flags_fix
 from doctor.karmada.releases import is_propagated
 from doctor.karmada.types.bindings import Template
@@ -109,6 +109,22 @@ async def skipped(workload: Workload) -> Fault | None:
         return fault
     manager = await component(workload.see, MANAGER)
     return _skipped_api(workload, manager) or _skipped_namespace(workload, namespace, manager)
+
+
+async def skipped_since_bound(workload: Workload) -> Fault | None:
+    """The copies still run and every status stays green, but no edit of the template is seen."""
+    manager = await _skipping_manager(workload.see)
+    if not manager:
+        return None
+    has_namespaces = _NAMESPACES_FLAG in manager.flags and workload.namespace
+    in_namespace = _skipped_namespace(workload, workload.namespace, manager) if has_namespaces else None
+    return _skipped_api(workload, manager) or in_namespace
+
+
+@derived
+async def _skipping_manager(see: Evidence) -> Component | None:
+    manager = await see.optional(component(see, MANAGER))
+    return manager if manager and (manager.flags.get(_APIS_FLAG) or manager.flags.get(_NAMESPACES_FLAG)) else None
 
 
 def _ignored(workload: Workload, reason: str, evidence: Quote, fix: Fix, severity: Severity | None = None) -> Fault:
